@@ -1,0 +1,1 @@
+"""Finite elements and Gaussian-process emulators for thyroid and parathyroid impedance spectra."""

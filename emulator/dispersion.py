@@ -1,0 +1,33 @@
+"""The probe's frequencies, and the three indices that sum up a dispersion."""
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from emulator.arrays import FloatArray
+
+FREQUENCIES_HZ = tuple(625_000 / 2**k for k in range(13, -1, -1))
+
+
+def mid_frequency(frequency_hz: FloatArray, real: FloatArray) -> FloatArray:
+    """Return fmid in Hz: where each spectrum first crosses the mean of its two ends.
+
+    The crossing is found on a monotone cubic (PCHIP) in log frequency. `frequency_hz` ascends, and `real` holds a
+    finite spectrum a row. A spectrum whose ends are equal has no such crossing, and gets NaN.
+    """
+    log_f = np.log(frequency_hz)
+    drop = real[:, :1] - real[:, -1:]
+    flat = np.abs(drop) <= 1e-12 * np.abs(real[:, :1])
+    height = (real - real[:, -1:]) / np.where(flat, 1, drop) - 0.5  # falls from ½ to −½
+    interval = np.argmax(height[:, 1:] <= 0, axis=1)
+    a, b, c, d = PchipInterpolator(log_f, height.T).c[:, interval, np.arange(len(real))]
+    step = np.diff(log_f)[interval] / 2
+    t = step.copy()
+    for _ in range(40):  # bisection cannot fail, as the cubic is monotone on its interval
+        step /= 2
+        t += np.copysign(step, ((a * t + b) * t + c) * t + d)
+    return np.where(flat[:, 0], np.nan, np.exp(log_f[interval] + t))
+
+
+def spectrum_columns(part: str, count: int) -> list[str]:
+    """Name the real ("Z") or imaginary ("X") parts at `count` frequencies, from the lowest up."""
+    return [f"{part}{k}" for k in range(1, count + 1)]
