@@ -1,0 +1,129 @@
+"""Writing a table whole or not at all, with exact numbers and with text that a spreadsheet will not run."""
+
+import csv
+import io
+import math
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from emulator import limits
+from emulator.errors import InputError
+from emulator.files import atomic_write
+from emulator.tables.formats import escape_formulas, extension, naming
+
+_TEXT = (pa.string(), pa.large_string())
+_LABELS = pa.dictionary(pa.int32(), pa.string())
+
+
+def check_writable(path: str | Path, rows: int | None = None) -> None:
+    """Refuse, ahead of long work, a table that could not be written at its end."""
+    path = Path(path)
+    with naming(path):
+        if extension(path) == ".xlsx" and rows is not None:
+            limits.require_at_most(rows, limits.XLSX_ROWS, "rows in a sheet", "Write .parquet or .csv.")
+        if path.is_dir():
+            raise InputError("this is a folder. Name a file.")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"{folder} is not a folder that you can write in.")
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a table, without its index, as CSV, TSV, xlsx or Parquet."""
+    check_writable(path, len(table))
+    write_chunks([table], path)
+
+
+def write_chunks(tables: Iterable[pd.DataFrame], path: str | Path) -> None:
+    """Write one or more tables with the same columns, one below the other, holding one at a time."""
+    path = Path(path)
+    check_writable(path)
+    chunks = map(_to_arrow, tables)
+    first = next(chunks)
+    alike = chain([first], (chunk.select(first.column_names).cast(first.schema) for chunk in chunks))
+    with atomic_write(path) as temporary:
+        match extension(path):
+            case ".parquet":
+                _write_parquet(alike, first.schema, temporary)
+            case ".xlsx":
+                _write_xlsx(alike, first.column_names, temporary, path)
+            case kind:
+                _write_delimited(alike, first.column_names, temporary, "\t" if kind == ".tsv" else ",")
+
+
+def _to_arrow(table: pd.DataFrame) -> pa.Table:
+    """Convert a table, with its text dictionary-encoded so that each distinct label is handled once."""
+    columns = []
+    for _, series in table.items():
+        try:
+            column = pa.array(series, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and text in one column
+            column = pa.array(series.astype("str"), from_pandas=True)
+        if isinstance(column, pa.ChunkedArray):
+            column = column.combine_chunks()
+        if pa.types.is_dictionary(column.type):
+            textual = column.type.value_type in _TEXT
+            column = column.cast(_LABELS) if textual else column.dictionary_decode()
+        elif column.type in _TEXT:
+            column = column.cast(pa.string()).dictionary_encode()
+        columns.append(column)
+    return pa.table(columns, names=[str(name) for name in table.columns])
+
+
+def _write_parquet(chunks: Iterator[pa.Table], schema: pa.Schema, path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    labels = [field.name for field in schema if field.type == _LABELS]
+    # Without Arrow's own schema in the file, labels read back as plain text.
+    with pq.ParquetWriter(path, schema, use_dictionary=labels, store_schema=False) as writer:
+        for chunk in chunks:
+            writer.write_table(chunk)
+
+
+def _write_delimited(chunks: Iterator[pa.Table], names: list[str], path: Path, delimiter: str) -> None:
+    header = io.StringIO()
+    csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(escape_formulas(pa.array(names)).to_pylist())
+    with path.open("wb") as file:
+        file.write(header.getvalue().encode())
+        for batch in (batch for chunk in chunks for batch in chunk.to_batches()):
+            quoting, columns = "none", batch.columns
+            for k, column in enumerate(columns):
+                if column.type == _LABELS:
+                    columns[k] = pa.DictionaryArray.from_arrays(column.indices, escape_formulas(column.dictionary))
+                    if pc.any(pc.match_substring_regex(column.dictionary, r'[,;|"\t\r\n]')).as_py():
+                        quoting = "needed"  # which quotes all text
+            options = pa.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
+            pa.csv.write_csv(pa.record_batch(columns, names=names), file, options)
+
+
+def _write_xlsx(chunks: Iterator[pa.Table], names: list[str], path: Path, destination: Path) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    tables, rows = [], 0
+    for chunk in chunks:  # a sheet is small, so it is all checked before the slow work starts
+        tables.append(chunk)
+        check_writable(destination, rows := rows + len(chunk))
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> object:
+        if value is None or isinstance(value, bool):
+            return value
+        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        # Left to itself, openpyxl rounds floats to 16 digits and takes "=…" for a formula.
+        written.data_type = "n" if isinstance(value, int | float) and math.isfinite(value) else "s"
+        return written
+
+    sheet.append([cell(name) for name in names])
+    for batch in (batch for table in tables for batch in table.to_batches(10_000)):
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            sheet.append([cell(value) for value in row])
+    book.save(path)
