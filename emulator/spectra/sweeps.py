@@ -1,0 +1,98 @@
+"""Telling which rows of a long table belong to which spectrum."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from emulator.arrays import BoolArray, FloatArray, IntArray
+from emulator.errors import InputError
+
+_FEWEST_POINTS = 3
+_IDENTIFYING = re.compile(
+    r"(.*[ _])?(id|name|label)|(patient|subject|sample|specimen|spectrum|site|sweep|scan|cycle|repeat|replicate|tissue"
+    r"|class)[ _]?(id|no\.?|number|#)?",
+    re.IGNORECASE,
+)
+
+
+def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArray, pd.DataFrame]:
+    """Number each row's spectrum in order of appearance, and return the spectra's labels.
+
+    `others` holds the columns that are not frequency or impedance. Some identify a spectrum, and some (a time, a
+    temperature) change along it and are left out. Sweeps that nothing tells apart are numbered in a new column.
+    """
+    starts = _sweep_starts(frequency_hz, np.zeros(len(others), dtype=np.intp))
+    stacked = len(others) >= (_FEWEST_POINTS + 1) * starts.sum()  # else shuffled, or sorted by frequency
+    if stacked:  # a label may be written only on its sweep's first row
+        sparse = others.columns[others[~starts].isna().all().to_numpy(dtype=bool)]
+        others = others.copy()
+        others[sparse] = others[sparse].groupby(starts.cumsum()).ffill()
+    codes = {name: pd.factorize(column, use_na_sentinel=False)[0] for name, column in others.items()}
+    point = pd.factorize(frequency_hz)[0]
+
+    group = np.zeros(len(others), dtype=np.intp)
+    for name in sorted(others, key=lambda name: (not _IDENTIFYING.fullmatch(str(name)), _is_numeric(others[name]))):
+        code, finer = codes[name], _crossed(group, codes[name])
+        if _crossed(code, point).max() + 1 < 2 * (code.max() + 1):
+            continue  # it counts the rows or the frequencies
+        changes = np.flatnonzero(np.diff(code)) + 1
+        if _IDENTIFYING.fullmatch(str(name)):
+            identifies = True
+        elif stacked and starts.sum() > 1:
+            identifies = 2 * starts[changes].sum() >= len(changes)
+        else:
+            whole = np.bincount(finer).min() >= _FEWEST_POINTS and not _is_numeric(others[name])
+            identifies = whole or _crossed(finer, point).max() > _crossed(group, point).max()
+        group = finer if identifies else group
+
+    spectrum = _split_repeats(group, frequency_hz, stacked, others.index)
+    first = np.unique(spectrum, return_index=True)[1]
+    labels = others.iloc[first][[name for name, code in codes.items() if (code == code[first][spectrum]).all()]]
+    if len(first) > group.max() + 1:
+        name = "sweep"
+        while name in labels.columns:
+            name += "_repeat"
+        labels = labels.assign(**{name: pd.Series(first).groupby(group[first]).cumcount().to_numpy() + 1})
+    return spectrum, labels
+
+
+def _split_repeats(group: IntArray, frequency_hz: FloatArray, stacked: bool, rows: pd.Index) -> IntArray:
+    """Split each group that goes over its band more than once."""
+    order = np.argsort(group, kind="stable")
+    points = pd.DataFrame({"group": group[order], "log_f": np.log(frequency_hz[order])})
+    points["sweep"] = _sweep_starts(frequency_hz[order], group[order]).cumsum()
+    points["repeat"] = points.duplicated(["group", "log_f"])
+    extent = {"low": ("log_f", "min"), "high": ("log_f", "max")}
+    sweeps = points.groupby("sweep").agg(group=("group", "first"), size=("log_f", "size"), **extent)  # type: ignore[call-overload]
+    by_group = sweeps.assign(span=sweeps.high - sweeps.low).groupby("group")
+    orderly = (by_group["size"].min() >= _FEWEST_POINTS).to_numpy()
+    overlapping = (by_group.span.sum() > 1.5 * (by_group.high.max() - by_group.low.min())).to_numpy()
+    if (muddled := points["repeat"].to_numpy() & ~orderly[group[order]]).any():
+        at = order[np.argmax(muddled)]
+        raise InputError(
+            f"row {rows[at]} repeats {frequency_hz[at]:g} Hz, and nothing tells which sweep it belongs to. "
+            "Add a column that identifies each spectrum, or list each sweep whole and in order of frequency."
+        )
+    split = points.groupby("group")["repeat"].any().to_numpy() | (stacked & orderly & overlapping)
+    sweep = np.empty_like(group)
+    sweep[order] = points["sweep"]
+    return _crossed(group, sweep * split[group])
+
+
+def _sweep_starts(frequency_hz: FloatArray, group: IntArray) -> BoolArray:
+    """Mark the rows at which the group changes, or the frequency stops going the way it went."""
+    direction = np.r_[0, np.sign(np.diff(frequency_hz)) * (np.diff(group) == 0)]
+    starts: BoolArray = direction == 0
+    for row in np.flatnonzero(np.diff(direction)) + 1:
+        starts[row] |= not starts[row - 1]  # a sweep's second row is free to set its direction
+    return starts
+
+
+def _crossed(a: IntArray, b: IntArray) -> IntArray:
+    """Number the distinct pairs, in order of appearance."""
+    return pd.factorize(a * (b.max() + 1) + b)[0]
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu"
