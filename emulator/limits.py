@@ -4,6 +4,7 @@ from emulator.errors import InputError
 
 FREQUENCIES = 200
 RUNS = 1_000_000
+JOBS = 512
 PATIENTS = 100_000_000
 TRAINING_RUNS = 5_000
 EMULATOR_INPUTS = 50

@@ -7,6 +7,8 @@ import sys
 
 import typer
 
+from emulator.cli.indices import indices
+from emulator.cli.simulate import simulate
 from emulator.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS = (
+    simulate,
+    indices,
 )
 for command in COMMANDS:
     app.command()(command)

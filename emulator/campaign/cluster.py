@@ -1,0 +1,59 @@
+"""Runs on a Dask cluster."""
+
+from collections.abc import Generator, Mapping
+from itertools import islice
+from typing import Any
+
+from emulator.campaign.runs import Case, Run, Simulator, attempt, keep_to_one_thread
+from emulator.errors import InputError
+
+CONNECT_SECONDS = 5
+_IN_FLIGHT = 4096  # enough for any cluster's cores, and few enough to spare the scheduler
+
+
+def run_on_cluster(function: Simulator[Case], cases: Mapping[int, Case], address: str) -> Generator[Run, None, None]:
+    if not cases:
+        return
+    with _connect(address) as client:
+        from distributed import KilledWorker, as_completed
+
+        waiting, ids = iter(cases), {}
+        finished: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
+
+        def submit(count: int) -> None:
+            for run_id in islice(waiting, count):
+                future = client.submit(_attempt, function, run_id, cases[run_id], pure=False)
+                ids[future] = run_id
+                finished.add(future)
+
+        submit(64)
+        for future in finished:
+            run_id = ids.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield Run(run_id, cause="Every worker that tried this run died.")
+            except Exception as error:  # the simulator's own errors come back as runs, so this is the cluster's
+                raise InputError(
+                    f"The cluster at {address} stopped working: {type(error).__name__}: {str(error).strip()} "
+                    "Check that it is up and has this package installed, then repeat the command to resume."
+                ) from None
+            submit(min(64, _IN_FLIGHT - len(ids)))  # a few at a time, so that finished runs never wait to be kept
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask: pip install 'eis-emulator[cluster]'.") from None
+    if ":" not in address:
+        raise InputError(f"'{address}' is not a scheduler's address, which looks like tcp://HOST:PORT.")
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check that it is running.") from None
+
+
+def _attempt(function: Simulator[Case], run_id: int, case: Case) -> Run:
+    keep_to_one_thread()
+    return attempt(function, run_id, case)

@@ -1,0 +1,30 @@
+"""One run of a simulator: its outputs, or the cause of its failure."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+Case = TypeVar("Case")
+Simulator = Callable[[Case], Mapping[str, float]]
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    outputs: Mapping[str, float] = field(default_factory=dict)
+    cause: str | None = None  # of failure
+
+
+def attempt(function: Simulator[Case], run_id: int, case: Case) -> Run:
+    try:
+        return Run(run_id, {name: float(value) for name, value in function(case).items()})
+    except (Exception, SystemExit) as error:
+        return Run(run_id, cause=" ".join(f"{type(error).__name__}: {error}".split()))
+
+
+def keep_to_one_thread() -> None:
+    """Hold a worker's BLAS to one thread, so that cores are not oversubscribed and sums round alike everywhere."""
+    if any(pool["num_threads"] > 1 for pool in threadpool_info()):  # setting it needlessly restarts OpenBLAS's threads
+        threadpool_limits(1)
