@@ -8,6 +8,7 @@ import sys
 import typer
 
 from emulator.cli.indices import indices
+from emulator.cli.separability import classify, roc
 from emulator.cli.simulate import simulate
 from emulator.errors import InputError
 
@@ -20,6 +21,8 @@ app = typer.Typer(
 )
 COMMANDS = (
     simulate,
+    roc,
+    classify,
     indices,
 )
 for command in COMMANDS:

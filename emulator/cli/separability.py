@@ -1,0 +1,176 @@
+"""The commands on labelled tables: `roc` and `classify`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from emulator.cli.common import OutDir, Seed, progress, show
+from emulator.errors import InputError
+from emulator.files import protect_inputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table = Annotated[Path, typer.Argument(metavar="TABLE", help="A cohort, or any table with a column of labels.")]
+Label = Annotated[str, typer.Option(metavar="COL", help="The column of classes.")]
+Positive = Annotated[
+    str | None, typer.Option(metavar="VALUE", help="The class to detect. Needed if there are more than two.")
+]
+Group = Annotated[
+    str | None, typer.Option(metavar="COL", help="Rows that share this are one patient. By default it is looked for.")
+]
+NoGroup = Annotated[bool, typer.Option("--no-group", help="Treat all rows as independent.")]
+Features = Annotated[list[str] | None, typer.Option("--feature", metavar="COL", help="Use this column. Repeats.")]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="COL", help="Never use this as a feature. Repeats.")]
+
+_SUMMARY = ["classifier", "level", "rule", "auc", "auc_low", "auc_high", "accuracy", "sensitivity", "specificity"]
+
+
+def roc(
+    table: Table,
+    label: Label,
+    out: OutDir,
+    positive: Positive = None,
+    group: Group = None,
+    no_group: NoGroup = False,
+    features: Features = None,
+    exclude: Exclude = None,
+) -> None:
+    """Find how well each feature separates the classes: AUC, best threshold, and paired comparisons."""
+    from emulator import separability
+    from emulator.report import separability as figures
+    from emulator.report.style import panels
+    from emulator.tables import naming, read_table
+
+    protect_inputs([table], [out / f"{name}.csv" for name in ("auc", "curves", "comparisons")])
+    grouping, rows = _grouping(group, no_group), read_table(table)
+    with naming(table):
+        result = separability.roc(
+            rows, label=label, positive=positive, features=features or (), exclude=exclude or (), group=grouping
+        )
+    _write(out, auc=result.auc, curves=result.curves, comparisons=result.comparisons)
+    with panels(out / "roc", size=(4.4, 3.6)) as (ax,):
+        figures.roc_curves(result.curves, result.auc, ax=ax)
+    print(*result.samples.describe(), sep="\n", end="\n\n")
+    show(result.auc.sort_values("auc", key=lambda auc: -(auc - 0.5).abs(), kind="stable"), most=20)
+    method = "leaving out one group at a time" if result.samples.grouped else "DeLong's method"
+    print(f"\nauc is P(positive > negative), with a 95% interval by {method}. Wrote {out}")
+
+
+def classify(
+    table: Table,
+    label: Label,
+    out: OutDir,
+    positive: Positive = None,
+    group: Group = None,
+    no_group: NoGroup = False,
+    unit: Annotated[
+        str | None, typer.Option(metavar="COL", help="What one vote is for within a group, such as a gland.")
+    ] = None,
+    features: Features = None,
+    exclude: Exclude = None,
+    classifiers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--classifier",
+            metavar="NAME",
+            help="svm, knn, rf, mlp, rbf, logistic or qda; vote or blend fuses the others. Repeats. "
+            "By default svm, knn and rf, or with --ratios mlp, svm and rf.",
+        ),
+    ] = None,
+    ratios: Annotated[
+        bool, typer.Option("--ratios", help="Classify on pairwise ratios of up to 1,000 features.")
+    ] = False,
+    reduction: Annotated[
+        Literal["pls", "pca"] | None, typer.Option(help="How --ratios are reduced. By default pls.")
+    ] = None,
+    plot: Annotated[
+        Literal["pls", "pca", "tsne"] | None, typer.Option(help="The score plot of --ratios. By default the reduction.")
+    ] = None,
+    blind: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A second table to call, labelled or not.")
+    ] = None,
+    folds: Annotated[int, typer.Option(min=2, max=100, metavar="N", help="Folds of cross-validation.")] = 5,
+    seed: Seed = 0,
+) -> None:
+    """Cross-validate classifiers on a labelled table, by row and by patient."""
+    from emulator import separability
+    from emulator.tables import naming, read_table
+
+    if (reduction or plot) and not ratios:
+        raise InputError("--reduction and --plot apply to ratios. Add --ratios.")
+    names = [
+        "scores",
+        "predictions",
+        "votes",
+        "ratios",
+        "ratio_scores",
+        "blind_predictions",
+        "blind_votes",
+        "blind_scores",
+    ]
+    protect_inputs([table, blind], [out / f"{name}.csv" for name in names])
+    grouping, rows = _grouping(group, no_group), read_table(table)
+    blind_rows = None if blind is None else read_table(blind)
+    with naming(table):
+        result = separability.classify(
+            rows,
+            label=label,
+            positive=positive,
+            features=features or (),
+            exclude=exclude or (),
+            group=grouping,
+            unit=unit,
+            classifiers=classifiers or (),
+            ratios=ratios,
+            reduction=reduction or "pls",
+            folds=folds,
+            seed=seed,
+            progress=progress,
+        )
+    _write(out, scores=result.scores, predictions=result.predictions, votes=result.votes)
+    print(*result.samples.describe(), *result.notes, sep="\n", end="\n\n")
+    show(result.scores[_SUMMARY], most=50)
+
+    if ratios:
+        with naming(table):
+            top = separability.top_ratios(result.samples)
+            scores = separability.ratio_scores(result.samples, plot or reduction or "pls", seed=seed)
+        _write(out, ratios=top, ratio_scores=scores)
+        _draw_ratios(out, top, scores)
+        print("\nThe ratios that differ most, chosen and scored on all rows:")
+        show(top[["ratio", "t", "fold_change", "auc"]].head(5))
+    if blind is not None and blind_rows is not None:
+        with naming(blind):
+            called = separability.call_blind(result, blind_rows)
+        _write(out, blind_predictions=called.predictions, blind_votes=called.votes, blind_scores=called.scores)
+        print(f"\nCalled the {len(blind_rows):,} rows of {blind}.", *called.notes, sep="\n")
+        if not called.scores.empty:
+            show(called.scores[_SUMMARY], most=50)
+    print(f"\nWrote {out}")
+
+
+def _grouping(group: str | None, no_group: bool) -> str | Literal[False] | None:
+    if group and no_group:
+        raise InputError("give --group or --no-group, not both.")
+    return False if no_group else group
+
+
+def _write(out: Path, **tables: pd.DataFrame) -> None:
+    from emulator.tables import write_table
+
+    for name, table in tables.items():
+        if len(table.columns):
+            write_table(table, out / f"{name}.csv")
+
+
+def _draw_ratios(out: Path, top: pd.DataFrame, scores: pd.DataFrame) -> None:
+    from emulator.report import separability as figures
+    from emulator.report.style import panels
+
+    with panels(out / "ratios", 2, size=(4.2, 3.4)) as (left, right):
+        figures.score_plot(scores, ax=left)
+        figures.ratio_bars(top, ax=right)

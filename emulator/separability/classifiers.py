@@ -1,0 +1,68 @@
+"""Classifiers by name, each a scikit-learn pipeline from raw features to probabilities."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sklearn.covariance import OAS
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from emulator.errors import InputError, listed, suggest
+from emulator.separability.estimators import Fusion, Perceptron, RBFNetwork, SupportVectorMachine
+from emulator.separability.ratios import ratio_steps
+from emulator.separability.transforms import LogMagnitudes
+
+_SINGLE: dict[str, Callable[[int], Any]] = {
+    "svm": lambda seed: SupportVectorMachine(),
+    "knn": lambda seed: KNeighborsClassifier(),
+    "rf": lambda seed: RandomForestClassifier(random_state=seed),
+    "mlp": lambda seed: Perceptron(random_state=seed),
+    "rbf": lambda seed: RBFNetwork(random_state=seed),
+    "logistic": lambda seed: LogisticRegression(max_iter=1000),
+    "qda": lambda seed: QuadraticDiscriminantAnalysis(solver="eigen", covariance_estimator=OAS(), tol=1e-12),
+}
+FUSIONS = ("vote", "blend")
+CLASSIFIERS = (*_SINGLE, *FUSIONS)
+PAPER = ("svm", "knn", "rf")
+QUICK = ("rbf", "logistic", "qda")  # those that train on every row of a large table
+
+
+def make_classifier(
+    name: str,
+    *,
+    ratios: bool = False,
+    reduction: str = "pls",
+    members: Sequence[str] = PAPER,
+    paper: bool = False,
+    seed: int = 0,
+) -> Pipeline:
+    """Return an unfitted pipeline, which learns every step from the rows that it is fitted to.
+
+    Features become scaled logarithms, or with `ratios` the `reduction` of their pairwise ratios. `members` are what
+    `vote` and `blend` fuse. With `paper`, it is scikit-learn's default classifier on the features as they stand, as in
+    Matella et al. (2024); that SVM has a `decision_function` in place of `predict_proba`.
+    """
+    if name not in CLASSIFIERS:
+        raise InputError(f"there is no classifier '{name}'. {suggest(name, CLASSIFIERS)}")
+    if paper:
+        if name not in PAPER or ratios:
+            raise InputError(f"the paper's protocol has only {listed(PAPER)}, and no ratios.")
+        return Pipeline([(name, SVC() if name == "svm" else _SINGLE[name](seed))])
+    if name not in FUSIONS:
+        model = _SINGLE[name](seed)
+    elif len(members) > 1 and set(members) <= set(_SINGLE):
+        model = Fusion([_SINGLE[member](seed) for member in members], majority=name == "vote")
+    else:
+        raise InputError(f"'{name}' fuses two or more of {listed(_SINGLE)}, and was given: {listed(members)}.")
+    scaled_logs = [
+        ("log", LogMagnitudes()),
+        ("impute", SimpleImputer(keep_empty_features=True)),
+        ("scale", StandardScaler()),
+    ]
+    return Pipeline([*(ratio_steps(reduction) if ratios else scaled_logs), (name, model)])

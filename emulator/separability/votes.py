@@ -1,0 +1,60 @@
+"""From the probabilities of rows (nuclei, or placements of a probe) to one call for each patient or gland."""
+
+import numpy as np
+
+from emulator.arrays import BoolArray, FloatArray, IntArray
+from emulator.errors import InputError, suggest
+from emulator.separability.ranks import Ranking
+from emulator.separability.samples import Samples, repeats
+
+RULES = ("percentage", "count", "mean", "top")
+
+
+def fair_rules(samples: Samples) -> tuple[str, ...]:
+    """Return the rules by which these samples can vote: none, unless some unit has several rows.
+
+    `count` and `top` depend on a unit's size. Where the label itself cuts groups into units of unequal sizes, that
+    size would give the label away.
+    """
+    if not repeats(samples.units):
+        return ()
+    if samples.divided and samples.unit is None and np.ptp(np.bincount(samples.units)) > 0:
+        return ("percentage", "mean")
+    return RULES
+
+
+def group_scores(probability: FloatArray, groups: IntArray, rule: str = "percentage") -> FloatArray:
+    """Score each group, in the order of `np.unique(groups)`. A higher score is more positive.
+
+    - `percentage`: the share of its rows that are called positive, in per cent.
+    - `count`: minus the number called negative. Enough benign nuclei clear a patient, whatever else is on the slide.
+    - `mean`: the mean probability, for rows that repeat one measurement.
+    - `top`: the mean of the highest quarter, a multiple-instance rule for when only a few rows show the disease.
+    """
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    match rule:
+        case "percentage":
+            scores = 100 * np.bincount(groups, probability > 0.5) / sizes
+        case "count":
+            scores = 0.0 - np.bincount(groups, probability <= 0.5)
+        case "mean":
+            scores = np.bincount(groups, probability) / sizes
+        case "top":
+            order = np.lexsort((-probability, groups))
+            place = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
+            kept = -(-sizes // 4)
+            scores = np.bincount(groups[order], probability[order] * (place < np.repeat(kept, sizes))) / kept
+        case _:
+            raise InputError(f"there is no rule '{rule}'. {suggest(rule, RULES)}")
+    return np.asarray(scores, dtype=float)
+
+
+def balanced_threshold(scores: FloatArray, is_positive: BoolArray) -> float:
+    """Return the t for which "score > t" brings sensitivity and specificity closest, midway between two scores."""
+    ranking = Ranking.of(scores, is_positive)
+    values = ranking.distinct[::-1]
+    if len(values) == 1:
+        return float(values[0])
+    false, true = (rate[1:-1] for rate in ranking.curve())
+    best = np.lexsort((false - true, np.abs(true + false - 1).round(12)))[0]  # of equals, the more accurate
+    return float((values[best] + values[best + 1]) / 2)
