@@ -16,7 +16,7 @@ _COUNTED = re.compile(r"case|run|sample|record|obs|serial|n|i")
 
 
 def find_column(table: pd.DataFrame, name: str) -> str:
-    """Return the table's spelling of a name: an exact match, or else the one match that ignores case and spaces."""
+    """Return the table's spelling of a name: an exact match, or else the one match that ignores case, spaces and `_`."""
     if (found := _match(table, name)) is None:
         raise InputError(f"there is no column '{name}'. {suggest(name, map(str, table.columns))}")
     return found
@@ -89,14 +89,14 @@ def is_row_number(series: pd.Series) -> bool:
     """
     if series.dtype.kind not in "fiu" or not series.is_unique or not (series % 1 == 0).all() or series.hasnans:
         return False
-    name = re.sub(r"[_.-]", "", _folded(series.name))
+    name = re.sub(r"[.-]", "", _folded(series.name))
     if _COUNTER.fullmatch(name) or (_COUNTED.fullmatch(name) and series.max() - series.min() < 2 * len(series)):
         return True
     return len(series) > 3 and series.iloc[0] in (0, 1) and bool((np.diff(series) == 1).all())
 
 
 def _folded(name: object) -> str:
-    return "".join(str(name).split()).casefold()
+    return "".join(str(name).replace("_", " ").split()).casefold()
 
 
 def _match(table: pd.DataFrame, name: str) -> str | None:

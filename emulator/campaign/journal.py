@@ -49,14 +49,14 @@ class Journal:
 
     def _begin(self, fingerprint: Mapping[str, object]) -> None:
         entries = self._entries()
-        earlier = next(entries, {}).get("fingerprint", {})
+        earlier = next(entries, {}).get("fingerprint")
         if earlier == json.loads(json.dumps(fingerprint)):
             self._refuse_foreign_output()
             return
         unpublished = False
         for entry in entries:
             unpublished = "run" in entry
-        if not self._overwrite and earlier and (unpublished or self.out.exists()):
+        if not self._overwrite and earlier is not None and (unpublished or self.out.exists()):
             changed = listed(key for key in {**earlier, **fingerprint} if earlier.get(key) != fingerprint.get(key))
             raise InputError(
                 f"{self.out} belongs to {'an unfinished' if unpublished else 'another'} campaign, which differs in "

@@ -54,7 +54,7 @@ def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
     frequency = found.pop("frequency")
     frequency_hz = numeric(table, [frequency.column])[:, 0] * frequency.scale
     if (frequency_hz <= 0).any():
-        at = np.argmax(frequency_hz <= 0)
+        at = int(np.argmax(frequency_hz <= 0))
         raise InputError(f"row {table.index[at]}, column '{frequency.column}': a frequency must be positive.")
     real, imaginary = _impedance(table, [found])
     spectrum, labels = find_sweeps(table.drop(columns=[header.column for header in headers]), frequency_hz)
@@ -113,7 +113,7 @@ def _impedance(table: pd.DataFrame, points: list[dict[str, Header]]) -> tuple[Fl
     def values(header: Header) -> FloatArray:
         column = numeric(table, [header.column], allow_blank=True)[:, 0]
         if np.isinf(column).any():
-            raise InputError(f"row {table.index[np.isinf(column).argmax()]}, column '{header.column}' is infinite.")
+            raise InputError(f"row {table.index[np.isinf(column)][0]}, column '{header.column}' is infinite.")
         return column * header.scale
 
     phases = [point["phase"] for point in points if "phase" in point and "real" not in point]

@@ -51,7 +51,7 @@ def on_grids(members: IntArray, frequency_hz: FloatArray, ohm: FloatArray) -> It
         alike[row.tobytes()].append(k)
     for rows in alike.values():
         if (points := np.flatnonzero(measured_hz[rows[0]])).size:
-            yield Grid(members[rows], measured_hz[rows[0], points], ohm[np.ix_(rows, points)])
+            yield Grid(members[rows], measured_hz[rows[0], points], ohm[rows][:, points])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

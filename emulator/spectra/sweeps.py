@@ -32,19 +32,29 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
     point = pd.factorize(frequency_hz)[0]
 
     group = np.zeros(len(others), dtype=np.intp)
-    for name in sorted(others, key=lambda name: (not _IDENTIFYING.fullmatch(str(name)), _is_numeric(others[name]))):
+    named = {name for name in codes if _IDENTIFYING.fullmatch(str(name))}
+    numeric = set(others.select_dtypes("number"))
+    for name in sorted(codes, key=lambda name: (name not in named, name in numeric, -_evenness(codes[name], point))):
         code, finer = codes[name], _crossed(group, codes[name])
         if _crossed(code, point).max() + 1 < 2 * (code.max() + 1):
             continue  # it counts the rows or the frequencies
         changes = np.flatnonzero(np.diff(code)) + 1
-        if _IDENTIFYING.fullmatch(str(name)):
+        if name in named:
             identifies = True
         elif stacked and starts.sum() > 1:
             identifies = 2 * starts[changes].sum() >= len(changes)
         else:
-            whole = np.bincount(finer).min() >= _FEWEST_POINTS and not _is_numeric(others[name])
+            whole = np.bincount(finer).min() >= _FEWEST_POINTS and name not in numeric
             identifies = whole or _crossed(finer, point).max() > _crossed(group, point).max()
-        group = finer if identifies else group
+        if not identifies:
+            continue
+        if stacked and (stray := _strays(finer, group, starts)).any():
+            at = int(stray.argmax())
+            raise InputError(
+                f"row {others.index[at]}, column '{name}': '{others[name].iloc[at]}' differs from the rest "
+                "of its sweep. Write the label alike in every row."
+            )
+        group = finer
 
     spectrum = _split_repeats(group, frequency_hz, stacked, others.index)
     first = np.unique(spectrum, return_index=True)[1]
@@ -64,7 +74,7 @@ def _split_repeats(group: IntArray, frequency_hz: FloatArray, stacked: bool, row
     points["sweep"] = _sweep_starts(frequency_hz[order], group[order]).cumsum()
     points["repeat"] = points.duplicated(["group", "log_f"])
     extent = {"low": ("log_f", "min"), "high": ("log_f", "max")}
-    sweeps = points.groupby("sweep").agg(group=("group", "first"), size=("log_f", "size"), **extent)  # type: ignore[call-overload]
+    sweeps = points.groupby("sweep").agg(group=("group", "first"), size=("log_f", "size"), **extent)
     by_group = sweeps.assign(span=sweeps.high - sweeps.low).groupby("group")
     orderly = (by_group["size"].min() >= _FEWEST_POINTS).to_numpy()
     overlapping = (by_group.span.sum() > 1.5 * (by_group.high.max() - by_group.low.min())).to_numpy()
@@ -89,10 +99,20 @@ def _sweep_starts(frequency_hz: FloatArray, group: IntArray) -> BoolArray:
     return starts
 
 
+def _evenness(code: IntArray, point: IntArray) -> float:
+    """Return 1 if the rows of each of a column's values make whole sweeps, and less the more ragged they are."""
+    pair = _crossed(code, point)
+    repeats = pd.Series(np.bincount(pair)).groupby(code[np.unique(pair, return_index=True)[1]])
+    return float(len(code) / (repeats.max().sum() * repeats.size().max()))
+
+
+def _strays(finer: IntArray, group: IntArray, starts: BoolArray) -> BoolArray:
+    """Mark the rows that a finer grouping cuts off from their sweep, in a piece too small to be a spectrum."""
+    sweep = _crossed(group, starts.cumsum())
+    piece = np.bincount(finer)[finer]
+    return np.asarray((piece < _FEWEST_POINTS) & (piece < np.bincount(sweep)[sweep]))
+
+
 def _crossed(a: IntArray, b: IntArray) -> IntArray:
     """Number the distinct pairs, in order of appearance."""
-    return pd.factorize(a * (b.max() + 1) + b)[0]
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "fiu"
+    return np.asarray(pd.factorize(a * (b.max() + 1) + b)[0])

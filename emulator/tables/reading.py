@@ -75,7 +75,7 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
         elif (column := table.iloc[:, k]).notna().any():
             if names or column.dtype.kind == "f":
                 row = column.first_valid_index()
-                raise InputError(f"column {k + 1} has no name, but holds '{column.loc[row]}' in row {row}. Name it.")
+                raise InputError(f"column {k + 1} has no name, but holds '{column.loc[row]!s}' in row {row}. Name it.")
             if column.dtype.kind != "i":  # a saved index: its row numbers say nothing, but its labels do
                 names[k] = "index"
     for name, count in Counter(names.values()).items():

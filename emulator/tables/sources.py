@@ -4,6 +4,7 @@ import csv
 import warnings
 import zipfile
 from collections import Counter
+from datetime import datetime
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -93,8 +94,8 @@ def delimited_cells(path: Path, unheaded: Row) -> Cells:
 def _refuse_swallowed_rows(cells: Cells, delimiter: str) -> None:
     """A stray quotation mark in the last column turns the rows after it into one cell, and leaves no ragged row."""
     last, commas = cells.columns[-1], len(cells.columns) - 1
-    for at in np.flatnonzero(pc.match_substring(last, "\n")):
-        lines = last[int(at)].as_py().splitlines()[1:]
+    for at in np.flatnonzero(pc.match_substring(last, "\n")).tolist():
+        lines = last[at].as_py().splitlines()[1:]
         if commas and lines and all(line.count(delimiter) == commas and ", " not in line for line in lines):
             raise InputError(f"row {cells.rows[at]} opens a quotation mark that it does not close.")
 
@@ -111,7 +112,7 @@ def xlsx_cells(path: Path, unheaded: Row) -> Cells:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs state them wrongly
                 if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                    sheets[sheet.title] = [[_text(cell) for cell in row] for row in sheet.values]
     except InputError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -126,6 +127,10 @@ def xlsx_cells(path: Path, unheaded: Row) -> Cells:
     require_size(len(rows) - start, max(map(len, rows)))
     columns = [pa.chunked_array([column], pa.string()) for column in zip_longest(*rows[start:], fillvalue="")]
     return Cells(names, columns, pd.RangeIndex(start + 1, len(rows) + 1))
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell).removesuffix(" 00:00:00" if isinstance(cell, datetime) else "")
 
 
 def parquet_table(path: Path) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Turning columns of text into numbers, where they are numbers, whichever decimal mark the file uses."""
 
+import unicodedata
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,7 +36,7 @@ def typed(names: list[str], columns: list[pa.ChunkedArray], rows: pd.Index) -> l
                     "thousands. Save the numbers without thousands separators and with a decimal point, or as xlsx."
                 )
         mark = "" if "" in found else "," if marks == {","} else "."
-        result.append(_narrowed(found[mark], text) if mark in found else unescape_formulas(text))
+        result.append(_narrowed(found[mark], text) if mark in found else _labels(text))
     return result
 
 
@@ -66,6 +68,15 @@ def _narrowed(numbers: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArra
     if _any(text, _IDENTIFIER):
         return text
     return text.cast(pa.int64()) if not text.null_count and _all(text, r"^(0|-?[1-9]\d{0,14})$") else numbers
+
+
+def _labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undo our writer's escape, and store accents one way, so that labels that look alike are equal."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        distinct = text.unique().drop_null()
+        composed = pa.array([unicodedata.normalize("NFC", label) for label in distinct.to_pylist()])
+        text = composed.take(pc.index_in(text, distinct))
+    return unescape_formulas(text)
 
 
 def _floats(text: pa.ChunkedArray) -> pa.ChunkedArray | None:

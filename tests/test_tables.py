@@ -1,0 +1,217 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from emulator import limits
+from emulator.columns import numeric
+from emulator.errors import InputError
+from emulator.files import protect_inputs
+from emulator.tables import check_writable, naming, read_table, write_chunks, write_table
+
+KINDS = ["csv", "tsv", "xlsx", "parquet"]
+CLEAN = {"id": ["007", "012"], "tissue": ["NA", "None"], "n": [3, -4], "z": [1234.5, -0.25]}
+TEXT = "id,tissue,n,z\n007,NA,3,1234.5\n012,None,-4,-0.25\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="t.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+SAVED = {
+    "clean": (TEXT, [2, 3]),
+    "mark and Windows line ends": ("\ufeff" + TEXT.replace("\n", "\r\n"), [2, 3]),
+    "no last line end": (TEXT.strip(), [2, 3]),
+    "tabs": (TEXT.replace(",", "\t"), [2, 3]),
+    "decimal commas": (TEXT.replace(",", ";").replace(".", ","), [2, 3]),
+    "dots for thousands": ("id;tissue;n;z\n007;NA;3;1.234,5\n012;None;-4;-0,25\n", [2, 3]),
+    "commas for thousands": (TEXT.replace("1234.5", '"1,234.5"'), [2, 3]),
+    "spaces for thousands": (TEXT.replace("1234.5", "1\u202f234.5"), [2, 3]),
+    "minus sign": (TEXT.replace("-0", "−0"), [2, 3]),
+    "spaces": (TEXT.replace(",", " , "), [2, 3]),
+    "title": ("Results, March\n\n" + TEXT, [4, 5]),
+    "padded title": ("Results,,,\nOperator,A,,\n" + TEXT, [4, 5]),
+    "title over two lines": ('"Results\nof March"\n' + TEXT, [3, 4]),
+    "comment": ("# one, two, three, four\n" + TEXT, [3, 4]),
+    "commented header": ("# " + TEXT, [2, 3]),
+    "Excel's hint": ("sep=;\n" + TEXT.replace(",", ";"), [3, 4]),
+    "empty rows": (TEXT.replace("\n012", "\n\n  \n,,,\n012") + "\n,,\n", [2, 6]),
+    "empty columns": (TEXT.replace("\n", ",,\n"), [2, 3]),
+    "empty column in the rows only": (TEXT.replace("5\n", "5,\n"), [2, 3]),
+    "empty column in the header only": (TEXT.replace("z\n", "z,\n"), [2, 3]),
+    "pandas index": (pd.DataFrame(CLEAN).to_csv(), [2, 3]),
+    "pandas index twice": (",Unnamed: 0,id,tissue,n,z\n0,5,007,NA,3,1234.5\n1,2,012,None,-4,-0.25\n", [2, 3]),
+}
+
+
+@pytest.mark.parametrize(("text", "rows"), SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(read, text, rows):
+    pd.testing.assert_frame_equal(read(text), pd.DataFrame(CLEAN, index=rows), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
+        ("a,,c\n1,2,3\n", "column 2 has no name"),
+        ("a,b,c\n1,2,3\n\n4,5\n6,7,8\n", "row 4 has 2 cells"),
+        ("title\na,b,c\n1,2,3\n4,5,6,7\n6,7,8\n", "row 4 has 4 cells"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "row 2 has 4 cells.*decimal comma"),
+        ("a;b\n1,234;7\n2,500;8\n", "row 2, column 'a'.*decimals or thousands"),
+        ("a;b\n1.234;7,5\n2.500;8\n", "row 2, column 'a'.*decimals or thousands"),
+        ("0.5,0.25,0.75\n1,2,3\n", "Add a header"),
+        ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2 opens a quotation mark"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 .* sums up"),
+        ("a,b\né,1\n".encode("cp1252"), "not UTF-8"),
+        (b"a,b\n" + b"x,1\n" * 9000 + b"\xe9,1\n", "not UTF-8"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_a_faulty_file_gives_a_message_that_names_the_cause(read, content, message):
+    with pytest.raises(InputError, match=rf"t\.csv: .*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(("name", "message"), [("t.xlsx", "xlsx"), ("t.parquet", "Parquet"), ("t.pkl", "must end in")])
+def test_a_file_that_is_not_what_its_name_says_is_refused(read, name, message):
+    with pytest.raises(InputError, match=message):
+        read(TEXT, name)
+
+
+def test_the_rest_of_the_file_settles_an_ambiguous_comma(read):
+    assert read("a;b\n1,234;0,5\n").a.tolist() == [1.234]
+    assert read("a;b\n1,234;0.5\n").a.tolist() == [1234]
+    assert read("a;b\n1.234;5\n").a.tolist() == [1.234]
+
+
+def test_missing_values_are_missing_only_among_numbers(read):
+    table = read("x,label,serial\n1.5,NA,12345678901234567890\nn/a,b,1\n,null,2\n")
+    np.testing.assert_array_equal(table.x, [1.5, np.nan, np.nan])
+    assert table.label.tolist() == ["NA", "b", "null"]
+    assert table.serial.iloc[0] == "12345678901234567890"
+
+
+def test_accents_are_stored_one_way(read):
+    assert read("a,b\ne\u0301,1\n\u00e9,2\n,3\n").a.nunique() == 1
+
+
+def test_a_header_may_be_frequencies_or_absent(read):
+    assert list(read("100,200,400,800\n9,8,7,6\n")) == ["100", "200", "400", "800"]
+    assert read("1,5,2\n2,4,1\n", unheaded="abc").b.to_dict() == {1: 5, 2: 4}
+
+
+def test_a_workbook_is_read_from_its_one_sheet_of_data(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the data"])
+    sheet = book.create_sheet("data")
+    for row in [["Title"], [], ["id", "day", "z"], ["007", datetime.date(2024, 3, 1), 1.5], [], ["8", None, "2.5"]]:
+        sheet.append([None, *row])
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx")
+    assert table.z.to_dict() == {4: 1.5, 6: 2.5}
+    assert table.loc[4].tolist() == ["007", "2024-03-01", 1.5]
+
+    book.create_sheet("more").append(["a", "b"])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"several sheets .*\(data, more\)"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_parquet_index_is_kept_only_if_it_has_a_name(tmp_path):
+    table = pd.DataFrame({"x": [1.5, 2.5, 3.5]}, index=[7, 3, 4])
+    table.to_parquet(tmp_path / "a.parquet")
+    table.rename_axis("patient").to_parquet(tmp_path / "b.parquet")
+    assert list(read_table(tmp_path / "a.parquet")) == ["x"]
+    assert read_table(tmp_path / "b.parquet").patient.tolist() == [7, 3, 4]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(
+    rows=st.lists(
+        st.tuples(st.floats(), st.text("=+-@',;|\t\"# aé1\n", max_size=6).map(lambda text: f"{text}x".strip())),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_floats_and_text_come_back_exactly(tmp_path_factory, kind, rows):
+    path = tmp_path_factory.getbasetemp() / f"round.{kind}"
+    table = pd.DataFrame(rows, columns=["TAT,a", "=label"]).assign(n=-1)
+    write_table(table, path)
+    back = read_table(path)
+    assert list(back) == list(table)
+    assert back["=label"].tolist() == table["=label"].tolist()
+    np.testing.assert_array_equal(numeric(back, ["TAT,a", "n"], allow_blank=True), table[["TAT,a", "n"]])
+
+
+def test_a_spreadsheet_will_not_run_a_users_text(tmp_path):
+    table = pd.DataFrame({"=a": ["=1+1", "@x", "-2+3", "+cmd", "-5"], "b": -1.5})
+    write_table(table, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "'=a,b\n'=1+1,-1.5\n'@x,-1.5\n'-2+3,-1.5\n'+cmd,-1.5\n-5,-1.5\n"
+    write_table(table, tmp_path / "t.xlsx")
+    text, numbers = openpyxl.load_workbook(tmp_path / "t.xlsx").active.columns
+    assert [(cell.value, cell.data_type) for cell in text] == [(value, "s") for value in ["=a", *table["=a"]]]
+    assert numbers[1].value == -1.5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_chunks_join_up_whatever_their_categories(tmp_path, kind):
+    chunks = [pd.DataFrame({"tissue": pd.Categorical([name] * 2), "x": [0.5, np.nan]}) for name in ("a", "b,c")]
+    write_chunks(iter(chunks), tmp_path / f"t.{kind}")
+    table = read_table(tmp_path / f"t.{kind}")
+    assert table.tissue.tolist() == ["a", "a", "b,c", "b,c"]
+    np.testing.assert_array_equal(table.x, [0.5, np.nan] * 2)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_broken_write_leaves_the_old_file(tmp_path, kind):
+    def chunks():
+        yield pd.DataFrame(CLEAN)
+        raise KeyboardInterrupt
+
+    path = tmp_path / f"t.{kind}"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_chunks(chunks(), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_what_cannot_be_written_is_refused_beforehand(tmp_path):
+    check_writable(tmp_path / "new" / "t.csv", 10**7)
+    (tmp_path / "file").touch()
+    for name, message in [("t.xlsx", "parquet"), ("t.json", "must end in"), ("file/t.csv", "not a folder")]:
+        with pytest.raises(InputError, match=message):
+            check_writable(tmp_path / name, 10**7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("limit", ["TABLE_ROWS", "TABLE_COLUMNS", "TABLE_CELLS", "TABLE_BYTES"])
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, kind, limit):
+    write_table(pd.DataFrame(CLEAN), tmp_path / f"t.{kind}")
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(InputError, match="past the limit"):
+        read_table(tmp_path / f"t.{kind}")
+
+
+def test_a_message_names_one_file_once():
+    with pytest.raises(InputError, match=r"^b\.csv: fault$"), naming("a.csv"), naming("b.csv"), naming("b.csv"):
+        raise InputError("fault")
+
+
+def test_an_input_is_protected_under_any_name(tmp_path):
+    (tmp_path / "in.csv").touch()
+    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
+    with pytest.raises(InputError, match="is an input"):
+        protect_inputs([None, "thyroid", tmp_path / "in.csv"], [tmp_path / "link.csv"])
