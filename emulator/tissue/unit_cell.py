@@ -1,0 +1,168 @@
+"""The cell and follicle scales: the effective admittivity of a lattice of nested boxes.
+
+A core sits in a shell, which sits in a gap. By symmetry one octant is enough, with φ = 0 on its bottom face, φ = 1 on
+its top face, and no current through its sides. The current that flows is then ∫ γ ∇φ·∇φ dx.
+
+The octant is a stack of three slabs, and in each the materials vary only across it. So each slab's matrix is
+Ky ⊗ Mxz + My ⊗ Kxz, and the modes of the cross-section turn it into one small problem along y for each mode.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from emulator.arrays import ComplexArray, FloatArray
+from emulator.tissue.line import Line, mass, modes, stiffness
+
+Elements = tuple[tuple[float, int], ...]  # the share of its layer and the order of each element, from the inside out
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grading:
+    """How the two thin layers are meshed. Small elements go where current crowds round a corner."""
+
+    shell: Elements
+    gap: Elements
+
+
+CELL = Grading(shell=((1, 1),), gap=((0.2, 2), (0.8, 2)))
+FOLLICLE = Grading(shell=((0.12, 2), (0.76, 2), (0.12, 2)), gap=((1, 2),))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NestedBoxes:
+    """A box of `width × height × width`, its shell included, a `gap` from its neighbours. Lengths in µm."""
+
+    width: float
+    height: float
+    shell: float
+    gap: float
+    grading: Grading
+
+
+def effective_admittivity(
+    boxes: NestedBoxes, frequency_hz: FloatArray, admittivity: ComplexArray, resolution: int = 1
+) -> ComplexArray:
+    """Return the lattice's admittivity along its height, at each frequency.
+
+    `admittivity` has a row each for core, shell and gap, and a column for each frequency. The stiffness matrix is
+    Σ γ(f) K over the three materials, so a few real solutions span the answer at every frequency, and the complex
+    problems are solved by Galerkin projection on them.
+    """
+    octant = _Octant(boxes, resolution)
+    basis = np.concatenate([_snapshots(octant, np.abs(admittivity[:, k])) for k in _anchors(frequency_hz)])
+    changes = basis[1:, 1:-1] - basis[0, 1:-1] * basis[1:, -1:].any(axis=2, keepdims=True)
+    basis[1:, 1:-1] = np.linalg.qr(changes.reshape(len(changes), -1).T)[0].T.reshape(changes.shape)
+    basis[1:, -1] = 0  # the first field meets the boundary conditions, and the others must leave them alone
+    energies = np.tensordot(octant.apply(basis), basis, axes=((2, 3), (1, 2)))
+    reduced = np.tensordot(admittivity.T, energies, axes=1)
+    weights = np.linalg.solve(reduced[:, 1:, 1:], -reduced[:, 1:, :1])
+    current: ComplexArray = reduced[:, 0, 0] + (reduced[:, :1, 1:] @ weights)[:, 0, 0]
+    return current * 2 * (boxes.height + boxes.gap) / (boxes.width + boxes.gap) ** 2
+
+
+def _anchors(frequency_hz: FloatArray) -> list[int]:
+    """Pick the frequencies to solve at: both ends, and others at most about two decades apart."""
+    log_f = np.log10(frequency_hz)
+    targets = np.linspace(log_f.min(), log_f.max(), 2 + int(np.ptp(log_f) / 2))
+    return sorted(set(np.abs(log_f - targets[:, None]).argmin(axis=1)))
+
+
+class _Axis:
+    """Line elements from the box's centre to the middle of the gap. `k` and `m` hold a matrix for each layer."""
+
+    def __init__(self, side: float, boxes: NestedBoxes, resolution: int) -> None:
+        core = side / 2 - boxes.shell
+        corner = 1 / (1 / (boxes.shell + 2.5 * boxes.gap) + 6 / core)  # a smooth minimum, so outputs are smooth too
+        layers = [
+            [(core - corner, 4), (corner, 4)],
+            [(share * boxes.shell, order) for share, order in boxes.grading.shell],
+            [(share * boxes.gap / 2, order) for share, order in boxes.grading.gap],
+        ]
+        layer = np.repeat([0, 1, 2], [len(elements) for elements in layers])[:, None]
+        sizes, orders = np.concatenate(layers).T
+        orders = orders[:, None] + resolution - 1
+        line = Line(np.r_[0, sizes.cumsum()], int(orders.max()))
+        used = np.flatnonzero(np.r_[(np.arange(line.order) < orders).ravel(), True])
+        self.k, self.m = (
+            np.array([line.assemble(form, 1.0 * (layer == k))[np.ix_(used, used)] for k in range(3)])
+            for form in (stiffness, mass)
+        )
+        self.one = 1.0 * (used % line.order == 0)
+        self.ends = [int(orders[layer < k].sum()) for k in range(4)]  # the unknowns on the layers' faces
+
+
+class _Octant:
+    """The stiffness matrices of the three materials. A field is an array of y-unknowns by cross-section unknowns."""
+
+    def __init__(self, boxes: NestedBoxes, resolution: int) -> None:
+        x = _Axis(boxes.width, boxes, resolution)
+        self.y = x if boxes.height == boxes.width else _Axis(boxes.height, boxes, resolution)
+        i, j = np.triu_indices(len(x.one))  # φ is symmetric in x and z, so use u(x)v(z) + v(x)u(z)
+
+        def product(a: FloatArray, b: FloatArray) -> FloatArray:
+            return 2 * (a[:, i][:, :, i] * b[:, j][:, :, j] + a[:, i][:, :, j] * b[:, j][:, :, i])
+
+        k, m = x.k.cumsum(axis=0), x.m.cumsum(axis=0)
+        self.k, self.m = product(k, m) + product(m, k), product(m, m)  # over the three nested squares
+        self.one = x.one[i] * x.one[j] / np.where(i == j, 2, 1)
+
+    def apply(self, fields: FloatArray) -> FloatArray:
+        """Multiply a stack of fields by each material's matrix."""
+        ky, my = self.y.k.cumsum(axis=0), self.y.m.cumsum(axis=0)
+        flat = fields.reshape(-1, fields.shape[-1])
+        boxes = [
+            ky[b] @ (flat @ self.m[b]).reshape(fields.shape) + my[b] @ (flat @ self.k[b]).reshape(fields.shape)
+            for b in range(3)
+        ]
+        return np.diff(boxes, axis=0, prepend=0)
+
+
+def _snapshots(octant: _Octant, conductivity: FloatArray) -> FloatArray:
+    """Return the potential for three real conductivities, then fields that span its first two derivatives in them."""
+    solve = _factorise(octant, conductivity)
+    lift = np.zeros((1, len(octant.y.one), len(octant.one)))
+    lift[0, -1] = octant.one
+    fields = [lift - solve(np.tensordot(conductivity, octant.apply(lift), axes=1))]
+    for _ in range(2):
+        fields.append(solve(np.concatenate(octant.apply(fields[-1])[:2])))
+    return np.concatenate(fields)
+
+
+def _factorise(octant: _Octant, conductivity: FloatArray) -> Callable[[FloatArray], FloatArray]:
+    """Return the solver for a stack of loads, with φ = 0 on top and bottom, by condensing onto the slabs' faces."""
+    size, y = len(octant.one), octant.y
+    steps = conductivity - np.r_[conductivity[1:], 0]  # what each nested box adds to the one around it
+    schur = np.zeros((4, size, 4, size))
+    slabs = []
+    for b, (bottom, top) in enumerate(pairwise(y.ends)):
+        k, m = (np.tensordot(steps[b:], matrices[b:], axes=1) for matrices in (octant.k, octant.m))
+        eigenvalues, vectors = modes(k, m)
+        duals = m @ vectors
+        inner, faces = slice(bottom + 1, top), [bottom, top]
+        along = y.k[b] + eigenvalues[:, None, None] * y.m[b]
+        inverse = np.linalg.inv(along[:, inner, inner])
+        extension = -inverse @ along[:, inner][:, :, faces]
+        condensed = along[:, faces][:, :, faces] + along[:, faces, inner] @ extension
+        for p, q in np.ndindex(2, 2):
+            if 0 < b + p < 3 and 0 < b + q < 3:
+                schur[b + p, :, b + q] += (duals * condensed[:, p, q]) @ duals.T
+        slabs.append((inner, faces, vectors, duals, inverse, extension))
+    factor = cho_factor(schur[1:3, :, 1:3].reshape(2 * size, -1), check_finite=False)
+
+    def solve(loads: FloatArray) -> FloatArray:
+        loads, fields = loads.copy(), np.zeros_like(loads)
+        for inner, faces, vectors, duals, _, extension in slabs:
+            loads[:, inner] = loads[:, inner] @ vectors
+            loads[:, faces] += (extension.mT @ loads[:, inner].T).T @ duals.T
+        between = y.ends[1:3]
+        on_faces = cho_solve(factor, loads[:, between].reshape(len(loads), -1).T, check_finite=False)
+        fields[:, between] = on_faces.T.reshape(len(loads), 2, size)
+        for inner, faces, vectors, duals, inverse, extension in slabs:
+            fields[:, inner] = (inverse @ loads[:, inner].T + extension @ (fields[:, faces] @ duals).T).T @ vectors.T
+        return fields
+
+    return solve
