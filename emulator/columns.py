@@ -124,7 +124,7 @@ def _floats(column: pd.Series, allow_blank: bool) -> FloatArray:
         at = int(np.argmax(wrong if wrong.any() else bad))
         cell = column.iloc[at]
         fault = (
-            "the cell is empty" if pd.isna(cell) else f"'{cell}' is not a {'finite ' * int(np.isinf(values[at]))}number"
+            "the cell is empty or NA" if pd.isna(cell) else f"{str(cell)!r} is not a {'finite ' * int(np.isinf(values[at]))}number"
         )
         others = f" ({bad.sum() - 1:,} more in this column)" if bad.sum() > 1 else ""
         raise InputError(f"row {column.index[at]}, column '{column.name}': {fault}{others}.")

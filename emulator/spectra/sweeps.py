@@ -51,7 +51,7 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
         if stacked and (stray := _strays(finer, group, starts)).any():
             at = int(stray.argmax())
             raise InputError(
-                f"row {others.index[at]}, column '{name}': '{others[name].iloc[at]}' differs from the rest "
+                f"row {others.index[at]}, column '{name}': {str(others[name].iloc[at])!r} differs from the rest "
                 "of its sweep. Write the label alike in every row."
             )
         group = finer
