@@ -58,7 +58,7 @@ class Ranking:
         """For each row, count its pairs with the other class in which the positive scores higher, a tie as a half."""
         below = self.negatives.cumsum() - self.negatives / 2
         above = self.positives.sum() - self.positives.cumsum() + self.positives / 2
-        return np.where(self.is_positive, below[self.rank], above[self.rank])
+        return np.asarray(np.where(self.is_positive, below[self.rank], above[self.rank]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

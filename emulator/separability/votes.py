@@ -32,21 +32,20 @@ def group_scores(probability: FloatArray, groups: IntArray, rule: str = "percent
     - `top`: the mean of the highest quarter, a multiple-instance rule for when only a few rows show the disease.
     """
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if rule == "top":
+        order = np.lexsort((-probability, groups))
+        groups, probability = groups[order], probability[order]
+        place = np.arange(len(groups)) - groups.searchsorted(groups)
+        sizes = -(-sizes // 4)
+        probability = np.where(place < sizes[groups], probability, 0.0)
     match rule:
         case "percentage":
-            scores = 100 * np.bincount(groups, probability > 0.5) / sizes
+            return np.asarray(100 * np.bincount(groups, probability > 0.5) / sizes)
         case "count":
-            scores = 0.0 - np.bincount(groups, probability <= 0.5)
-        case "mean":
-            scores = np.bincount(groups, probability) / sizes
-        case "top":
-            order = np.lexsort((-probability, groups))
-            place = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
-            kept = -(-sizes // 4)
-            scores = np.bincount(groups[order], probability[order] * (place < np.repeat(kept, sizes))) / kept
-        case _:
-            raise InputError(f"there is no rule '{rule}'. {suggest(rule, RULES)}")
-    return np.asarray(scores, dtype=float)
+            return np.asarray(0.0 - np.bincount(groups, probability <= 0.5))
+        case "mean" | "top":
+            return np.asarray(np.bincount(groups, probability) / sizes)
+    raise InputError(f"there is no rule '{rule}'. {suggest(rule, RULES)}")
 
 
 def balanced_threshold(scores: FloatArray, is_positive: BoolArray) -> float:
