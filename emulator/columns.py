@@ -16,7 +16,7 @@ _COUNTED = re.compile(r"case|run|sample|record|obs|serial|n|i")
 
 
 def find_column(table: pd.DataFrame, name: str) -> str:
-    """Return the table's spelling of a name: an exact match, or else the one match that ignores case, spaces and `_`."""
+    """Return the table's spelling of a name: an exact match, or else the one that ignores case, spaces and `_`."""
     if (found := _match(table, name)) is None:
         raise InputError(f"there is no column '{name}'. {suggest(name, map(str, table.columns))}")
     return found
@@ -124,7 +124,9 @@ def _floats(column: pd.Series, allow_blank: bool) -> FloatArray:
         at = int(np.argmax(wrong if wrong.any() else bad))
         cell = column.iloc[at]
         fault = (
-            "the cell is empty or NA" if pd.isna(cell) else f"{str(cell)!r} is not a {'finite ' * int(np.isinf(values[at]))}number"
+            "the cell is empty or NA"
+            if pd.isna(cell)
+            else f"{str(cell)!r} is not a {'finite ' * int(np.isinf(values[at]))}number"
         )
         others = f" ({bad.sum() - 1:,} more in this column)" if bad.sum() > 1 else ""
         raise InputError(f"row {column.index[at]}, column '{column.name}': {fault}{others}.")

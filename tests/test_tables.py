@@ -45,6 +45,7 @@ SAVED = {
     "commented header": ("# " + TEXT, [2, 3]),
     "Excel's hint": ("sep=;\n" + TEXT.replace(",", ";"), [3, 4]),
     "empty rows": (TEXT.replace("\n012", "\n\n  \n,,,\n012") + "\n,,\n", [2, 6]),
+    "no units": (TEXT.replace("z\n", "z\n,,-,-\n"), [3, 4]),
     "empty columns": (TEXT.replace("\n", ",,\n"), [2, 3]),
     "empty column in the rows only": (TEXT.replace("5\n", "5,\n"), [2, 3]),
     "empty column in the header only": (TEXT.replace("z\n", "z,\n"), [2, 3]),

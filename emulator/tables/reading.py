@@ -57,11 +57,11 @@ def _parsed(cells: Cells) -> pd.DataFrame:
         column = pc.utf8_trim_whitespace(column)
         empty = pc.equal(column, "")
         columns[k] = pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
-    if all(column.null_count for column in columns):
-        filled = reduce(pc.or_, map(pc.is_valid, columns))
-        columns, rows = [column.filter(filled) for column in columns], rows[np.asarray(filled)]
     columns += [pa.chunked_array([pa.nulls(len(rows), pa.string())])] * (len(cells.names) - len(columns))
     names = [name or "" for name, _ in zip_longest(unescape_formulas(pa.array(cells.names)).to_pylist(), columns)]
+    if all(column.null_count or column[0].as_py() == "-" for column in columns):  # dashes: a row of no units
+        filled = reduce(pc.or_, (pc.not_equal(column, "-").fill_null(False) for column in columns))
+        columns, rows = [column.filter(filled) for column in columns], rows[np.asarray(filled)]
     table: pd.DataFrame = pa.table(typed(names, columns, rows), names=names).to_pandas()
     return table.set_axis(rows)
 
@@ -75,7 +75,9 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
         elif (column := table.iloc[:, k]).notna().any():
             if names or column.dtype.kind == "f":
                 row = column.first_valid_index()
-                raise InputError(f"column {k + 1} has no name, but holds '{column.loc[row]!s}' in row {row}. Name it.")
+                raise InputError(
+                    f"column {k + 1} has no name, but holds {str(column.loc[row])!r} in row {row}. Name it."
+                )
             if column.dtype.kind != "i":  # a saved index: its row numbers say nothing, but its labels do
                 names[k] = "index"
     for name, count in Counter(names.values()).items():
