@@ -44,7 +44,7 @@ class LogUniform(_Bounded):
     low: Number = Field(gt=0)
 
     def _quantile(self, probability: FloatArray) -> FloatArray:
-        return self.low * np.exp(probability * np.log(self.high / self.low))
+        return self.low * (self.high / self.low) ** probability
 
 
 class _Truncated(_Bounded):
@@ -72,7 +72,7 @@ class Normal(_Truncated):
     sd: Number = Field(gt=0)
 
     def _standard_bounds(self) -> FloatArray:
-        return (np.array([self.low, self.high]) - self.mean) / self.sd
+        return np.array([(bound - self.mean) / self.sd for bound in (self.low, self.high)])
 
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.mean + self.sd * self._standard_quantile(probability)

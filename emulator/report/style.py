@@ -47,7 +47,9 @@ def axes(ax: Axes | None) -> Axes:
 
 
 @contextmanager
-def panels(stem: Path, count: int = 1, columns: int = 3, size: tuple[float, float] = (3.6, 3.0)) -> Iterator[list[Axes]]:
+def panels(
+    stem: Path, count: int = 1, columns: int = 3, size: tuple[float, float] = (3.6, 3.0)
+) -> Iterator[list[Axes]]:
     """Yield `count` axes of `size` inches to draw on, then save their figure as `stem`.png and `stem`.svg."""
     columns = min(columns, count)
     rows = -(-count // columns)

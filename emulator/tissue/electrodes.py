@@ -1,6 +1,7 @@
 """The tissue scale: four equipotential discs on the medium, summed over its azimuthal modes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -37,8 +38,11 @@ class _Discs:
     """The current through each disc as a sum of shapes, whose sizes make the disc equipotential."""
 
     def __init__(self, anatomy: Anatomy, probe: Probe, resolution: int) -> None:
-        self.medium = Medium(anatomy, probe, resolution)
-        points, currents = disc_currents(degree=2 + resolution, rings=4 + 10 * resolution)
+        uniform = {name: np.r_[getattr(anatomy, name), 1] for name in ("bed", "gland", "fascia")}
+        self.medium = Medium(replace(anatomy, **uniform), probe, resolution)  # γ = 1 rides along as a last frequency
+        sharpness = resolution * (10 + 5 / (probe.spacing / probe.radius - 1.85))  # in radians a radius, more if close
+        points, currents, energies = disc_currents(2 + resolution, gauge=6 * resolution, rings=4 + int(0.7 * sharpness))
+        self._energies = energies / probe.radius / _MM
         points = probe.centres[:, None] + probe.radius * points
         values = self.medium.radial.values(np.abs(points).ravel())
         self.unknowns = np.flatnonzero(values.any(axis=0))
@@ -47,7 +51,7 @@ class _Discs:
 
         # Each disc's series is cut off at the same wavelength, smoothly so that it does not ring. The singular rims
         # leave a tail of 1 / cut-off, which Richardson's extrapolation from half the cut-off removes.
-        cutoff = 16 * resolution * (1 + np.abs(probe.centres[:, None]) / probe.radius)
+        cutoff = sharpness * (1 + np.abs(probe.centres[:, None]) / probe.radius)
         m = np.arange(int(cutoff.max()) + 1)
         window = 2 * np.exp(-12 * (m / cutoff).clip(max=2) ** 6) - np.exp(-12 * (2 * m / cutoff).clip(max=2) ** 6)
         self._taper = np.sqrt(window)  # loads enter twice: as the source, and as the weight on the potential
@@ -66,11 +70,21 @@ class _Discs:
 
     def solve(self) -> tuple[ComplexArray, ComplexArray]:
         """Return the size of each shape and the voltage of each disc for a current of 1 A, a frequency a row."""
-        matrix = self._shape_impedances()
+        *matrices, uniform = self._shape_impedances()
+        matrix, size = np.array(matrices), len(self._energies)
+        for own in (slice(k * size, (k + 1) * size) for k in range(4)):
+            # No mesh holds all the energy at a singular rim. Restore the share that it misses in a uniform medium,
+            # at the resistivity that the gauge shape feels just under the rim.
+            resistivity = matrix[:, own, own][:, -1:, -1:] / uniform[own, own][-1, -1]
+            matrix[:, own, own] += resistivity * (np.diag(self._energies) - uniform[own, own])
+        used = np.arange(4 * size) % size < size - 1  # all but the gauge shapes
+        matrix = matrix[:, used][:, :, used]
         net = np.kron(np.eye(4), np.eye(matrix.shape[-1] // 4, 1))  # only a disc's first shape carries net current
         per_volt = np.linalg.solve(matrix, net[None])
         voltages = np.linalg.solve(net.T @ per_volt, np.array([1.0, -1, 0, 0]))
-        return np.matvec(per_volt, voltages), voltages
+        sizes = np.zeros((len(matrix), len(used)), complex)
+        sizes[:, used] = np.matvec(per_volt, voltages)
+        return sizes, voltages
 
     def _shape_impedances(self) -> ComplexArray:
         """Return the potential of each shape as weighed by each other. The response is smooth in m: solve a few."""

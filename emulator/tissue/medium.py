@@ -124,7 +124,8 @@ class Medium:
         duals = mass_matrix @ vectors
         own, extension, schur = self._through.condense(eigenvalues)
         below = self._below(m, duals.T)
-        system = np.eye(self.size) + np.outer(self.anatomy.fascia, schur)[:, :, None] * below
+        system = np.outer(self.anatomy.fascia, schur)[:, :, None] * below
+        system += np.eye(self.size)
         return vectors, duals, own, extension, below, system
 
 
@@ -154,10 +155,10 @@ def _radial_nodes(anatomy: Anatomy, probe: Probe) -> FloatArray:
     far = 100 * (probe.reach + anatomy.fascia_thickness) + 2 * anatomy.gland_radius
     discs = np.sort(np.abs(probe.centres))
     halfway = np.r_[0, (discs[1:] + discs[:-1]) / 2, far]
-    steps = probe.radius * np.r_[PAT, 2 * 3.0 ** np.arange(20)]
+    steps = probe.radius * np.r_[0.6, 1, 2 * 3.0 ** np.arange(20)]
     nodes = np.clip(discs[:, None] + np.r_[-steps, steps], halfway[:-1, None], halfway[1:, None])
-    nodes = np.unique(np.r_[nodes.ravel(), anatomy.gland_radius * np.array(GL)])
-    return nodes[np.r_[True, np.diff(nodes) > 1e-4 * (probe.radius + nodes[1:])]]
+    nodes = np.unique(np.r_[nodes.ravel(), anatomy.gland_radius * np.array([0.9, 1, 1.15])])
+    return np.extract(np.diff(nodes, prepend=-np.inf) > 1e-4 * (probe.radius + nodes), nodes)
 
 
 @cache
@@ -171,6 +172,3 @@ def _polar_modes(m: int, resolution: int) -> tuple[FloatArray, FloatArray]:
     line = _polar_line(resolution)
     cosine = np.cos(line.x)
     return modes(line.assemble(stiffness, cosine) + line.assemble(mass, m**2 / cosine), line.assemble(mass, cosine))
-
-GL=(.9,1,1.15)
-PAT=(.6,1)

@@ -52,7 +52,9 @@ def _checked(frequency_hz: ArrayLike, resolution: int) -> tuple[float, ...]:
     return tuple(frequencies)
 
 
-def _upscale(t: Tissue, frequencies: tuple[float, ...], resolution: int) -> tuple[ComplexArray, ComplexArray | None, Anatomy]:
+def _upscale(
+    t: Tissue, frequencies: tuple[float, ...], resolution: int
+) -> tuple[ComplexArray, ComplexArray | None, Anatomy]:
     def cells(width: float, height: float, gap: float) -> _Lattice:
         return _Lattice(
             NestedBoxes(width=width, height=height, shell=1e-3 * t.d_membrane_nm, gap=gap, grading=CELL),
@@ -95,6 +97,6 @@ def _admittivity(material: Material | _Lattice, frequencies: tuple[float, ...], 
     frequency_hz = np.array(frequencies)
     if isinstance(material, tuple):
         conductivity, permittivity = material
-        return conductivity + 2j * np.pi * frequency_hz * epsilon_0 * permittivity
+        return np.asarray(conductivity + 2j * np.pi * frequency_hz * epsilon_0 * permittivity)
     parts = [_admittivity(part, frequencies, resolution) for part in (material.core, material.shell, material.gap)]
     return effective_admittivity(material.boxes, frequency_hz, np.array(parts), resolution)

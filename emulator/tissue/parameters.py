@@ -131,6 +131,8 @@ def _rules(gland: bool, discs: Discs | None) -> Iterator[tuple[tuple[str, ...], 
     )
     yield (
         ("d_electrode_mm", "d_probe_mm", "probe_offset_mm"),
-        lambda size, circle, offset: _probe(discs, size, circle, offset if gland else None).reach <= MOST_RADII * size / 2,
+        lambda size, circle, offset: (
+            _probe(discs, size, circle, offset if gland else None).reach <= MOST_RADII * size / 2
+        ),
         f"the solver takes discs up to {MOST_RADII} of their radii from the centre",
     )

@@ -53,7 +53,8 @@ def effective_admittivity(
     problems are solved by Galerkin projection on them.
     """
     octant = _Octant(boxes, resolution)
-    basis = np.concatenate([_snapshots(octant, np.abs(admittivity[:, k])) for k in _anchors(frequency_hz)])
+    derivatives = 3 if frequency_hz.max() > 1e3 * frequency_hz.min() else 4  # near anchors add little to each other
+    basis = np.concatenate([_snapshots(octant, np.abs(admittivity[:, k]), derivatives) for k in _anchors(frequency_hz)])
     changes = basis[1:, 1:-1] - basis[0, 1:-1] * basis[1:, -1:].any(axis=2, keepdims=True)
     basis[1:, 1:-1] = np.linalg.qr(changes.reshape(len(changes), -1).T)[0].T.reshape(changes.shape)
     basis[1:, -1] = 0  # the first field meets the boundary conditions, and the others must leave them alone
@@ -65,9 +66,9 @@ def effective_admittivity(
 
 
 def _anchors(frequency_hz: FloatArray) -> list[int]:
-    """Pick the frequencies to solve at: both ends, and others at most about two decades apart."""
+    """Pick the frequencies to solve at: both ends, and others at most about four decades apart."""
     log_f = np.log10(frequency_hz)
-    targets = np.linspace(log_f.min(), log_f.max(), 2 + int(np.ptp(log_f) / 2))
+    targets = np.linspace(log_f.min(), log_f.max(), 2 + int(np.ptp(log_f) / 4))
     return sorted(set(np.abs(log_f - targets[:, None]).argmin(axis=1)))
 
 
@@ -121,13 +122,13 @@ class _Octant:
         return np.diff(boxes, axis=0, prepend=0)
 
 
-def _snapshots(octant: _Octant, conductivity: FloatArray) -> FloatArray:
-    """Return the potential for three real conductivities, then fields that span its first two derivatives in them."""
+def _snapshots(octant: _Octant, conductivity: FloatArray, derivatives: int) -> FloatArray:
+    """Return the potential for three real conductivities, then fields that span its derivatives in them."""
     solve = _factorise(octant, conductivity)
     lift = np.zeros((1, len(octant.y.one), len(octant.one)))
     lift[0, -1] = octant.one
     fields = [lift - solve(np.tensordot(conductivity, octant.apply(lift), axes=1))]
-    for _ in range(2):
+    for _ in range(derivatives):
         fields.append(solve(np.concatenate(octant.apply(fields[-1])[:2])))
     return np.concatenate(fields)
 

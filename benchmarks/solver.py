@@ -1,0 +1,93 @@
+"""The whole three-scale solver against NGSolve's tissue scale alone, side by side on one core.
+
+pip install ".[benchmark]" && python benchmarks/solver.py
+"""
+
+import resource
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from emulator.dispersion import FREQUENCIES_HZ
+from emulator.tissue import model
+from emulator.tissue.parameters import SCALARS, Tissue
+
+
+def with_ngsolve(anatomy, order=3, rim=0.2, grading=0.3, width=15):
+    """A quarter domain. The drive is the sum of an even and an odd pattern in x, each with floating discs."""
+    import ngsolve as ng
+    from netgen import occ
+
+    side, t = 0.5**0.5, anatomy.fascia_thickness
+    bed = occ.Box((0, 0, -width), (width, width, -t)).mat("bed")
+    solids = [bed]
+    if anatomy.gland_radius:
+        ball = occ.Sphere((0, 0, -t), anatomy.gland_radius)
+        solids = [(bed - ball).mat("bed"), (bed * ball).mat("gland")]
+    if t:
+        solids.append(occ.Box((0, 0, -t), (width, width, 0)).mat("fascia"))
+    disc = occ.WorkPlane().Circle(side, side, 0.3).Face()
+    disc.edges.maxh = rim
+    shape = occ.Glue([*solids, disc])
+    for face in shape.faces:
+        x, y, z = face.center
+        on_disc = np.hypot(x - side, y - side) + abs(z) < 1e-6
+        face.name = "disc" if on_disc else "x" if abs(x) < 1e-6 else "y" if abs(y) < 1e-6 else "other"
+    mesh = ng.Mesh(occ.OCCGeometry(shape).GenerateMesh(grading=grading)).Curve(order)
+
+    halves = []
+    for grounded in ("y", "x|y"):
+        space = ng.H1(mesh, order=order, complex=True, dirichlet=f"{grounded}|disc")
+        u, v = space.TnT()
+        gamma = {name: ng.ParameterC(1) for name in ("bed", "gland", "fascia")}
+        form = ng.BilinearForm(mesh.MaterialCF(gamma) * ng.grad(u) * ng.grad(v) * ng.dx, symmetric=True, condense=True)
+        lift = ng.GridFunction(space)
+        lift.Set(1, definedon=mesh.Boundaries("disc"))
+        resistances = []
+        for k in range(len(anatomy.bed)):
+            for name, parameter in gamma.items():
+                parameter.Set(getattr(anatomy, name)[k])
+            matrix = form.Assemble().mat
+            load = (matrix * lift.vec).Evaluate()
+            inverse = matrix.Inverse(space.FreeDofs(True), inverse="sparsecholesky")
+            resistances.append(1e3 / ng.InnerProduct(load, (lift.vec - inverse * load).Evaluate(), conjugate=False))
+        halves.append(np.array(resistances))
+    return halves[0] - halves[1]
+
+
+def main():
+    cases = pd.read_csv(Path(__file__).parents[1] / "tests/data/spectra.csv")
+    tissues = [Tissue(**case[case.index.isin(SCALARS)].dropna()) for _, case in cases.iterrows()]
+    reference = cases.filter(regex=r"^Z\d").to_numpy() + 1j * cases.filter(regex=r"^X\d").to_numpy()
+
+    def measure(name, solve, arguments):
+        solve(arguments[-1])
+        model._admittivity.cache_clear()  # nothing is reused but the thyroid bed, as in a campaign
+        seconds, spectra = [], []
+        for argument in arguments:
+            start = perf_counter()
+            spectra.append(solve(argument))
+            seconds.append(perf_counter() - start)
+        error = np.maximum(abs(spectra / reference - 1), abs(np.real(spectra) / reference.real - 1))
+        print(f"{name:30} {np.mean(seconds):.3f} s a spectrum, worst error {error.max():.2%}")
+        return np.mean(seconds)
+
+    with threadpool_limits(1):
+        ours = measure("eis-emulator, all three scales", lambda tissue: model.spectrum(tissue).impedance, tissues)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    import ngsolve
+
+    ngsolve.SetNumThreads(1)
+    with threadpool_limits(1):
+        theirs = measure(
+            "NGSolve, tissue scale", with_ngsolve, [model._upscale(t, FREQUENCIES_HZ, 2)[2] for t in tissues]
+        )
+    print(f"{theirs / ours:.0f} times faster, in a process of {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
