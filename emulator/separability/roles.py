@@ -53,7 +53,7 @@ def default_group(table: pd.DataFrame, label: str, classes: IntArray) -> str | N
     """
     others = [name for name in table.columns if name != label and table[name].notna().any()]
     for name in others:
-        if _SUBJECT_NAME.fullmatch(_words(name)) and table[name].nunique() > 2:  # not `patient` = yes or no
+        if _SUBJECT_NAME.fullmatch(_words(name)):
             return name
     numbers = set(numeric_columns(table[others]))
     nested = {}
