@@ -71,6 +71,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text, rows):
         ("a,b\n1,5,2,5\n3,5,4,5\n", "row 2 has 4 cells.*decimal comma"),
         ("a;b\n1,234;7\n2,500;8\n", "row 2, column 'a'.*decimals or thousands"),
         ("a;b\n1.234;7,5\n2.500;8\n", "row 2, column 'a'.*decimals or thousands"),
+        ("a,0.5,0.25,0.75\nb,1,2,3\n", "Add a header"),
         ("0.5,0.25,0.75\n1,2,3\n", "Add a header"),
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2 opens a quotation mark"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 .* sums up"),
@@ -102,6 +103,12 @@ def test_missing_values_are_missing_only_among_numbers(read):
     np.testing.assert_array_equal(table.x, [1.5, np.nan, np.nan])
     assert table.label.tolist() == ["NA", "b", "null"]
     assert table.serial.iloc[0] == "12345678901234567890"
+
+
+def test_labels_that_look_like_numbers_or_rows_stay_labels(read):
+    assert read("site,x\n1.1,1\n1.10,2\n").site.tolist() == ["1.1", "1.10"]
+    assert read("#,x\n#1,a\n#2,b\n")["#"].tolist() == ["#1", "#2"]
+    assert read("discs,x\n1;2;3;4,0.5\n2;3;4;1,0.7\n").x.tolist() == [0.5, 0.7]
 
 
 def test_accents_are_stored_one_way(read):

@@ -37,7 +37,7 @@ def require_size(rows: int, columns: int) -> None:
     limits.require_at_most(rows * columns, limits.TABLE_CELLS, "cells", "Split the table.")
 
 
-class _NamedError(InputError):
+class FileInputError(InputError):
     """An error whose message already starts with a file's name."""
 
 
@@ -47,6 +47,6 @@ def naming(path: str | Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if isinstance(error, _NamedError) or str(error).startswith(str(path)):
+        if isinstance(error, FileInputError) or str(error).startswith(str(path)):
             raise
-        raise _NamedError(f"{path}: {error}") from None
+        raise FileInputError(f"{path}: {error}") from None

@@ -19,14 +19,15 @@ def is_number(cell: str) -> bool:
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """Return the delimiter that sets the most numbers apart, and after that the one that splits the most rows alike."""
+    """Return the delimiter that splits every row alike; failing that, the one that sets the most numbers apart."""
     if declared := re.fullmatch(r"sep=([\t;,|])\s*", lines[0]):  # Excel's own hint
         return declared[1]
 
-    def merit(delimiter: str) -> tuple[int, int]:
-        rows = [row for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1]
+    def merit(delimiter: str) -> tuple[bool, int, int]:
+        filled = [row for row in csv.reader(lines, delimiter=delimiter) if extent(row)]
+        rows = [row for row in filled if len(row) > 1]
         alike = max(Counter(map(len, rows)).values(), default=0)
-        return sum(is_number(cell) for row in rows for cell in row[:50]), alike
+        return alike == len(filled), sum(is_number(cell) for row in rows for cell in row[:50]), alike
 
     return max("\t;|,", key=merit)  # a tie goes against the comma, which may be a decimal mark
 
@@ -43,14 +44,14 @@ def find_header(rows: Sequence[Row], unheaded: Row) -> tuple[list[str], int]:
     numeric_widths = Counter(extent(row) for _, row in reversed(filled) if any(map(is_number, row)))
     width = (numeric_widths or widths).most_common(1)[0][0]
     at = next(i for i, (_, row) in enumerate(filled) if extent(row) >= width)
-    while at + 1 < len(filled) and filled[at][1][0].startswith("#") and _is_words(filled[at + 1][1]):
+    while at + 1 < len(filled) and re.match("#.", filled[at][1][0]) and _is_words(filled[at + 1][1]):
         at += 1  # a comment that happens to hold delimiters
     k, header = filled[at]
     if any(map(is_number, header)) and not _names_a_series(header):
         if at and _is_words(filled[at - 1][1]):  # the header is there, but shorter than its rows
             k, header = filled[at - 1]
-        elif all(is_number(cell) for cell in header if cell.strip()):
-            if width == len(unheaded):
+        elif 2 * sum(map(is_number, header)) > width:
+            if sum(map(is_number, header)) == width == len(unheaded):
                 return list(unheaded), k
             raise InputError(f"row {k + 1} holds numbers where the columns' names should be. Add a header row.")
     return [" ".join(name.split()) for name in (header[0].removeprefix("# "), *header[1:])], k + 1
@@ -72,4 +73,5 @@ def _names_a_series(row: Row) -> bool:
     except ValueError:
         return False
     steps = {(a < b) - (a > b) for a, b in pairwise(numbers)}
-    return len(numbers) > 3 and min(numbers) >= 0 and steps in ({1}, {-1})
+    enough = len(numbers) > 3 or 1 < len(numbers) < sum(bool(cell.strip()) for cell in row)  # or beside a label's name
+    return enough and min(numbers) >= 0 and steps in ({1}, {-1})

@@ -1,5 +1,6 @@
 """Turning columns of text into numbers, where they are numbers, whichever decimal mark the file uses."""
 
+import re
 import unicodedata
 
 import pandas as pd
@@ -15,6 +16,7 @@ _WRITTEN_WITH = {
     mark: rf"^[+-]?(\d*|[1-9]\d{{0,2}}((\{other}|{_SPACE})\d{{3}})+)(\{mark}\d*)?([eE][+-]?\d+)?$|^[+-]?(?i:inf)$"
     for mark, other in (".,", ",.")
 }
+_IDENTIFYING = re.compile(r"(.*[ _])?id|patient|subject|sample|specimen|site|well", re.IGNORECASE)
 _IDENTIFIER = r"^(0\d+|\d{16,})$"  # as a number, it would lose its leading zeros or its last digits
 
 
@@ -36,7 +38,7 @@ def typed(names: list[str], columns: list[pa.ChunkedArray], rows: pd.Index) -> l
                     "thousands. Save the numbers without thousands separators and with a decimal point, or as xlsx."
                 )
         mark = "" if "" in found else "," if marks == {","} else "."
-        result.append(_narrowed(found[mark], text) if mark in found else _labels(text))
+        result.append(_narrowed(name, found[mark], text) if mark in found else _labels(text))
     return result
 
 
@@ -61,8 +63,10 @@ def _readings(text: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
     return {"": found["."]} if "." in found and not _any(text, "[.,]") else found
 
 
-def _narrowed(numbers: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _narrowed(name: str, numbers: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Keep whole numbers as integers, and identifiers such as 007 as text."""
+    if _IDENTIFYING.fullmatch(name) and _any(text, "[.,eE]"):  # sites 1.1 and 1.10 differ, and well 1E5 is no number
+        return text
     if not pc.all(pc.equal(pc.floor(numbers), numbers)).as_py():
         return numbers
     if _any(text, _IDENTIFIER):
