@@ -241,7 +241,7 @@ def test_a_cluster_gives_the_same_runs_though_a_worker_is_killed(toy, start, tmp
     (tmp_path / "hold").touch()
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common += ["--scheduler-file", "scheduler.json"]
-    start("-m", "distributed.cli.dask_scheduler", "--port", 0, *common)
+    scheduler = start("-m", "distributed.cli.dask_scheduler", "--port", 0, *common)
     workers = [start("-m", "distributed.cli.dask_worker", "--nthreads", 1, "--no-nanny", *common) for _ in range(2)]
     until(lambda: (tmp_path / "log0").read_text().count("Starting worker compute stream") == 2)
     address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
@@ -254,6 +254,13 @@ def test_a_cluster_gives_the_same_runs_though_a_worker_is_killed(toy, start, tmp
     (tmp_path / "hold").unlink()
     assert by_id([first, *campaign]) == expected
     assert {pid for _, pid in started(tmp_path)} == {worker.pid for worker in workers}
+
+    campaign = run_campaign(toy, dict.fromkeys(range(200), cases(tmp_path)[0]), scheduler=address)
+    next(campaign)
+    scheduler.kill()
+    scheduler.wait()
+    with pytest.raises(InputError, match="stopped working"):
+        list(campaign)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(toy, tmp_path, monkeypatch):

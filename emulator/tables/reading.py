@@ -74,10 +74,8 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
             names[k] = name
         elif (column := table.iloc[:, k]).notna().any():
             if names or column.dtype.kind == "f":
-                row = column.first_valid_index()
-                raise InputError(
-                    f"column {k + 1} has no name, but holds {str(column.loc[row])!r} in row {row}. Name it."
-                )
+                row, cell = next(iter(column.dropna().astype("str").to_dict().items()))
+                raise InputError(f"column {k + 1} has no name, but holds {cell!r} in row {row}. Name it.")
             if column.dtype.kind != "i":  # a saved index: its row numbers say nothing, but its labels do
                 names[k] = "index"
     for name, count in Counter(names.values()).items():

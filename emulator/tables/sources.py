@@ -82,8 +82,8 @@ def delimited_cells(path: Path, unheaded: Row) -> Cells:
         last = misfits[-1]
         hint = "a decimal comma, or text that needs quotes" if last.actual_columns > width else "a note or a cut line"
         raise InputError(
-            f"row {last.number - skipped + start} has {last.actual_columns} cells where the table has {width} "
-            f"columns: '{last.text[:60].splitlines()[0]}'. Look for {hint}."
+            f"row {last.number - skipped + start} should have {width} cells, but has {last.actual_columns}: "
+            f"{last.text[:60]!r}. Look for {hint}."
         ) from None
     rows = pd.RangeIndex(start + 1, start + 1 + len(table) + len(misfits))
     cells = Cells(names, table.columns, rows.delete([row.number - skipped - 1 for row in misfits]))
@@ -112,7 +112,7 @@ def xlsx_cells(path: Path, unheaded: Row) -> Cells:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs state them wrongly
                 if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = [[_text(cell) for cell in row] for row in sheet.values]
+                    sheets[sheet.title] = [_text_row(k, row) for k, row in enumerate(sheet.values)]
     except InputError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -129,8 +129,11 @@ def xlsx_cells(path: Path, unheaded: Row) -> Cells:
     return Cells(names, columns, pd.RangeIndex(start + 1, len(rows) + 1))
 
 
-def _text(cell: object) -> str:
-    return "" if cell is None else str(cell).removesuffix(" 00:00:00" if isinstance(cell, datetime) else "")
+def _text_row(above: int, values: tuple[object, ...]) -> Row:
+    row = ["" if v is None else str(v).removesuffix(" 00:00:00" if isinstance(v, datetime) else "") for v in values]
+    del row[extent(row) :]  # formatting alone can stretch a row to the sheet's edge
+    require_size(above, len(row))
+    return row
 
 
 def parquet_table(path: Path) -> pd.DataFrame:
