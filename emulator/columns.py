@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,19 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     spare = table.iloc[:0].drop(columns=names, errors="ignore")  # so that `k` is never taken for a missing `K`
     found = {_match(spare, name): name for name in names if name not in table.columns}
     return table.rename(columns={old: new for old, new in found.items() if old is not None})
+
+
+def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str]) -> None:
+    """A misspelt input would pass through, and the result would silently take the default in its place."""
+    unset = [name for name in scalars if name not in table]
+    without_unit = {re.sub(r"_[mun]m$", "", name): name for name in unset}
+    for column in table.columns:
+        word = "_".join(re.findall(r"[^\W_]+", str(column).casefold()))
+        meant = without_unit.get(word) or next(iter(get_close_matches(word, unset, cutoff=0.85)), None)
+        if meant and column not in scalars:
+            raise InputError(
+                f"column '{column}' is not an input. Did you mean '{meant}'? If not, give it a more distinct name."
+            )
 
 
 def keep_observed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

@@ -1,11 +1,20 @@
 """The one exception that means "mend your input", and the wording that its messages share."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause, the value and the way out."""
+
+
+class Caution(UserWarning):
+    """Something that a user should know about a result, such as runs that were left out of it."""
+
+
+def caution(message: str) -> None:
+    warnings.warn(message, Caution, stacklevel=3)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

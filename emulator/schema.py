@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
+from emulator.arrays import FloatArray
 from emulator.errors import suggest
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Array = Annotated[FloatArray, PlainValidator(lambda rows: np.array(rows, float)), PlainSerializer(np.ndarray.tolist)]
 
 
 class Record(BaseModel):

@@ -1,26 +1,22 @@
 """A campaign of the finite-element solver: a study's design, or a table of inputs, in; a table of runs out."""
 
 import hashlib
-import re
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from emulator import limits
-from emulator.campaign import Journal, Run, open_journal, run_campaign
-from emulator.columns import keep_observed, respell
+from emulator.campaign import Journal, open_journal, run_campaign
+from emulator.columns import keep_observed, refuse_near_misses, respell
 from emulator.design import hypercube
 from emulator.errors import InputError
 from emulator.files import protect_inputs
+from emulator.progress import Progress, quietly
 from emulator.solver import Solver
 from emulator.studies import Study, load_study
-from emulator.tables import check_writable, naming, read_table, write_table
-
-Progress = Callable[[Iterable[Run], int, str], Iterator[Run]]
+from emulator.tables import check_writable, opened, write_table
 
 
 def simulate(
@@ -34,7 +30,7 @@ def simulate(
     scheduler: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = quietly,
 ) -> pd.DataFrame:
     """Solve a study at `runs` points of a Latin hypercube, or at each row of `inputs`, and return a run a row.
 
@@ -64,7 +60,7 @@ def simulate(
             outputs[run.id] = [run.outputs[name] for name in solver.outputs]
             waiting.pop(run.id, None)
         with closing(run_campaign(solver.solve, waiting, jobs=jobs, scheduler=scheduler)) as campaign:
-            for run in progress(campaign, len(waiting), f"Solving {study.name}") if progress else campaign:
+            for run in progress(campaign, len(waiting), f"Solving {study.name}"):
                 if journal:
                     journal.keep(run)
                 causes[run.id] = run.cause
@@ -91,26 +87,11 @@ def simulate(
 
 def _checked(solver: Solver, inputs: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, list[dict[str, float]]]:
     """Return the table as it will start the result, and its rows as the solver's cases."""
-    if not isinstance(inputs, pd.DataFrame):
-        with naming(inputs):
-            return _checked(solver, read_table(inputs))
-    limits.require_at_most(len(inputs), limits.RUNS, "runs")
-    table = keep_observed(respell(inputs, solver.scalars), [*solver.outputs, "error"])
-    _refuse_near_misses(list(table.columns), solver.scalars)
-    return table, solver.cases(table)
-
-
-def _refuse_near_misses(columns: list[str], scalars: list[str]) -> None:
-    """A misspelt input would pass through, and the runs would silently take the default in its place."""
-    unset = [name for name in scalars if name not in columns]
-    without_unit = {re.sub(r"_[mun]m$", "", name): name for name in unset}
-    for column in columns:
-        word = "_".join(re.findall(r"[^\W_]+", str(column).casefold()))
-        meant = without_unit.get(word) or next(iter(get_close_matches(word, unset, cutoff=0.85)), None)
-        if meant and column not in scalars:
-            raise InputError(
-                f"column '{column}' is not an input. Did you mean '{meant}'? If not, give it a more distinct name."
-            )
+    with opened(inputs) as table:
+        limits.require_at_most(len(table), limits.RUNS, "runs")
+        table = keep_observed(respell(table, solver.scalars), [*solver.outputs, "error"])
+        refuse_near_misses(table, solver.scalars)
+        return table, solver.cases(table)
 
 
 def _solver_digest() -> str:

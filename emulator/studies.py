@@ -124,6 +124,15 @@ def load_study(study: str | Path | Study) -> Study:
     return _validated({"name": path.stem} | _read(path, ()), str(study))
 
 
+def laid_over(own: Study, study: str | Path | Study) -> Study:
+    """Return a study if it is complete, or else `own` with the changes that its file lists."""
+    try:
+        return load_study(study)
+    except InputError:
+        changes = _read(_locate(str(study), Path()), ())
+        return _validated(_overlay(dict(own), changes), str(study))
+
+
 def _validated(data: dict[str, Any], source: str) -> Study:
     try:
         return Study.model_validate(data)

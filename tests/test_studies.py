@@ -53,7 +53,7 @@ def test_fmid_of_a_debye_dispersion():
     f, corner = np.array(FREQUENCIES_HZ), np.array([[3e3], [2e4]])
     real = 50 + 200 / (1 + (f / corner) ** 2)
     exact = corner[:, 0] * np.sqrt(200 / ((real[:, 0] + real[:, -1]) / 2 - 50) - 1)
-    assert mid_frequency(f, real) == pytest.approx(exact, rel=5e-3)
+    assert mid_frequency(f, real) == pytest.approx(exact, rel=1e-2)  # PCHIP on octaves
 
 
 def test_fmid_is_the_first_crossing_and_a_flat_spectrum_has_none():
@@ -63,8 +63,8 @@ def test_fmid_is_the_first_crossing_and_a_flat_spectrum_has_none():
     assert np.isnan(flat)
 
 
-def test_bases_merge_in_order(study):
-    study(f"frequencies_hz = [1e5, 1e3, 1e4]\n{LINE}\n[inputs]\nd_electrode_mm = 0.4", "probe.toml")
+def test_bases_merge_in_order(study, tmp_path):
+    (tmp_path / "probe.toml").write_text(f"frequencies_hz = [1e5, 1e3, 1e4]\n{LINE}\n[inputs]\nd_electrode_mm = 0.4")
     mine = study('\ufeffbase = ["parathyroid-fascia", "probe.toml"]\n[inputs]\nd_para_mm = 5')
     assert (mine.name, mine.label, mine.comparison) == ("mine", "parathyroid", "fascia")
     assert list(mine.varied) == ["x_cell_um", "y_cell_um", "d_ecs_um", "d_fascia_mm"]

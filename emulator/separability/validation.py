@@ -1,6 +1,6 @@
 """Cross-validation in which nothing is learnt from the rows being scored, nor from others of their group."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from emulator import limits
 from emulator.arrays import IntArray
 from emulator.errors import InputError, listed
+from emulator.progress import Progress, quietly
 from emulator.separability.calls import Calls, beside, row_columns, score_table, train_and_call, vote_table
 from emulator.separability.classifiers import FUSIONS, PAPER, QUICK, make_classifier
 from emulator.separability.ratios import require_few_features
@@ -20,8 +21,6 @@ from emulator.separability.sampling import deal_folds, sample_groups, sample_row
 from emulator.separability.votes import RULES, fair_rules
 
 FEWEST_GROUPS = 4  # in a class: KNN needs five training rows
-
-Progress = Callable[[Iterable[tuple[str, int]], int, str], Iterable[tuple[str, int]]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,7 +50,7 @@ def classify(
     reduction: str = "pls",
     folds: int = 5,
     seed: int = 0,
-    progress: Progress | None = None,
+    progress: Progress = quietly,
 ) -> Classification:
     """Cross-validate classifiers of the positive class against the rest.
 
@@ -81,7 +80,7 @@ def classify(
         name: Calls(probability=np.empty(rows), thresholds={rule: np.empty(rows) for rule in rules}) for name in models
     }
     jobs = list(product(models, range(count)))
-    for name, k in progress(jobs, len(jobs), "Cross-validating") if progress else jobs:
+    for name, k in progress(jobs, len(jobs), "Cross-validating"):
         held = fold == k
         part = train_and_call(
             name, models[name], samples.take(np.flatnonzero(~held)), samples.values[held], rules, seed

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from itertools import zip_longest
 from pathlib import Path
@@ -83,3 +84,13 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
             raise InputError(f"{count} columns are named '{name}'. Give each a name of its own.")
     kept = table if len(names) == table.shape[1] else table.iloc[:, list(names)]
     return kept.set_axis(list(names.values()), axis="columns")
+
+
+@contextmanager
+def opened(table: pd.DataFrame | str | Path) -> Iterator[pd.DataFrame]:
+    """Yield a table that is given either as itself or as a file, whose name then starts any message about it."""
+    if isinstance(table, pd.DataFrame):
+        yield table
+    else:
+        with naming(table):
+            yield read_table(table)

@@ -1,0 +1,1 @@
+"""Runs → a validated Gaussian-process emulator. docs/emulators.md has the method."""

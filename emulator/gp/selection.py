@@ -1,0 +1,187 @@
+"""Choosing a process's transforms and kernel by leave-one-out error, and calibrating its intervals."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.special import stdtrit
+
+from emulator.arrays import BoolArray, FloatArray
+from emulator.errors import InputError, listed
+from emulator.gp.fitting import Hyperparameters, Structure, fit
+from emulator.gp.kernel import Kernel, Shape
+from emulator.gp.process import Process
+from emulator.gp.scaling import Scaling
+from emulator.threads import one_blas_thread
+
+_FEW, _MANY, _MOST = 200, 500, 2000  # the runs on which transforms, structure and final values are chosen
+_ENOUGH = 40  # runs, to find the tail of the errors by counting
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    x: FloatArray
+    y: FloatArray
+    x_scaling: Scaling
+    y_scaling: Scaling
+    parameters: Hyperparameters
+
+    def fitted(self, rows: slice | BoolArray = slice(None), steps: int = 200) -> "_Candidate":
+        t, y = self.x_scaling.forward(self.x[rows]), self.y_scaling.forward(self.y[rows])
+        return replace(self, parameters=fit(self.parameters, t, y, steps))
+
+    def extended(self, structure: Structure) -> "_Candidate":
+        return replace(self, parameters=self.parameters.extended(structure))
+
+    def shaped(self, shape: Shape) -> "_Candidate":
+        return replace(self, parameters=replace(self.parameters, shape=shape))
+
+    @cached_property
+    def _factor(self) -> FloatArray:
+        kernel = self.parameters.kernel()
+        return cholesky(kernel.within(kernel.warped(self.x_scaling.forward(self.x))), lower=True)
+
+    @cached_property
+    def posterior(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The weights, and each run's mean and sd given the others (Rasmussen and Williams, 2006, eq. 5.12)."""
+        y = self.y_scaling.forward(self.y)
+        weights = cho_solve((self._factor, True), y)
+        precision = np.square(lapack.dtrtri(self._factor, lower=1)[0]).sum(axis=0)[:, None]
+        return weights, y - weights / precision, precision**-0.5
+
+    @property
+    def _optimism(self) -> float:
+        """How much fitting the hyperparameters to these same runs flatters a logarithm of the error."""
+        return 1.6 * len(self.parameters.vector) / len(self.x)
+
+    @cached_property
+    def error(self) -> float:
+        """The logarithm of the leave-one-out error in the outputs' own units, between its RMS and its mean size."""
+        miss = np.abs(self.y_scaling.backward(self.posterior[1]) - self.y).clip(1e-100, 1e100)
+        return float(np.log(np.sqrt(np.mean(miss**2, axis=0)) * miss.mean(axis=0)).mean() / 2 + self._optimism)
+
+    @cached_property
+    def surprise(self) -> float:
+        """Minus the log likelihood of a run, in the outputs' own units, up to a constant."""
+        stretch = np.where(self.y_scaling.sign, np.abs(self.y), 1) * np.maximum(self.y_scaling.spread, 1e-100)
+        misfit = np.mean(self.posterior[0] * self.y_scaling.forward(self.y)) / 2
+        return float(np.log(np.diag(self._factor)).mean() + misfit + np.log(stretch).mean() + self._optimism)
+
+
+_ERROR, _SURPRISE = attrgetter("error"), attrgetter("surprise")
+
+
+def fit_process(
+    outputs: tuple[str, ...], x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int
+) -> Process:
+    """Return the best process for finite runs.
+
+    `loggable` marks the inputs whose whole range is positive, and `fair` the runs that are a fair sample.
+    """
+    order = np.random.default_rng(seed).permutation(len(x))  # so that the first few, and each fold, are a fair sample
+    x, y, fair = x[order], y[order], fair[order] | (fair.sum() < _ENOUGH)
+    if (np.ptp(y, axis=0) == 0).all():
+        flat, nothing = Scaling(0 * y[0], y[0], 0 * y[0]), np.zeros_like(y)
+        return Process(
+            outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=Scaling.of(x, False), y_scaling=flat,
+            kernel=Kernel(np.zeros(x.shape[1]), 0.0, (), 1.0),
+            weights=nothing, held_out=nothing, held_out_sd=nothing, inflation=nothing[0],
+        )  # fmt: skip
+    try:
+        with one_blas_thread():
+            best = _choose(x, y, loggable)
+        with one_blas_thread() if len(x) <= _MANY else nullcontext():
+            best = replace(best, x=x, y=y)
+            if len(x) > _MANY:
+                best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
+            held_out, sd = _held_out(best)
+    except ValueError:  # LinAlgError is one, and so is having no candidate left
+        raise InputError(
+            f"No Gaussian process could be fitted to {listed(outputs)}. Check its runs for wild values."
+        ) from None
+    inflation = _inflation((np.abs(best.y_scaling.forward(y) - held_out) / sd)[fair])
+    return Process(
+        outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=best.x_scaling, y_scaling=best.y_scaling,
+        kernel=best.parameters.kernel(), weights=best.posterior[0],
+        held_out=held_out, held_out_sd=sd * inflation, inflation=inflation,
+    )  # fmt: skip
+
+
+def _choose(x: FloatArray, y: FloatArray, loggable: BoolArray) -> _Candidate:
+    """Of the candidates whose leave-one-out error is near the least, return the most likely.
+
+    One run in a corner can decide that error, so small differences in it say less than the likelihood does.
+    """
+    x_scalings = [Scaling.of(x, logged) for logged in ([False, loggable] if loggable.any() else [False])]
+    y_scalings = [Scaling.of(y, logged) for logged in ([False, True] if Scaling.of(y, True).sign.any() else [False])]
+    start = Hyperparameters.start(x.shape[1], "rational")
+    plain = _fit_each(_Candidate(x[:_FEW], y[:_FEW], xs, ys, start) for xs in x_scalings for ys in y_scalings)
+    roots = dict.fromkeys([min(plain, key=_SURPRISE), min(plain, key=_ERROR)])
+    candidates = [candidate for root in roots for candidate in _climb(root, x[:_MANY], y[:_MANY])]
+    least = min(map(_ERROR, candidates))
+    return min((candidate for candidate in candidates if candidate.error <= least + 0.3), key=_SURPRISE)
+
+
+def _climb(root: _Candidate, x: FloatArray, y: FloatArray) -> list[_Candidate]:
+    """Fit ever richer kernels, each starting from the most likely one so far."""
+    d, tried = x.shape[1], [root]
+
+    def attempt(*starts: _Candidate) -> _Candidate:
+        tried.extend(_fit_each(starts))
+        return min(tried, key=_SURPRISE)
+
+    rough = replace(root, parameters=Hyperparameters.start(d, "rational", rate=0.3, noise=-3))
+    best = attempt(rough, root.extended("warped"))
+    best = attempt(*(best.shaped(shape) for shape in ("rbf", "matern52", "matern32")))
+    if len(x) > len(root.x):
+        tried = _fit_each(replace(c, x=x, y=y) for c in dict.fromkeys([best, min(tried, key=_ERROR)]))
+    simple = best = attempt()
+    if 1 < d and d * (d + 2) <= len(x):
+        afresh = replace(simple, parameters=Hyperparameters.start(d, "rational").extended("rotated"))
+        attempt(simple.extended("rotated"), afresh)
+        best = attempt(tried[-1].extended("warped"))
+    if 1 < d <= min(20, len(x) / 6):
+        best = attempt(simple.extended("additive"))
+    if len(best.parameters.inputs) == 1 and 3 * len(best.parameters.vector) <= len(x):
+        best = attempt(best.extended("two-scale"))
+    if best is not simple:
+        attempt(*(best.shaped(shape) for shape in ("rbf", "rational") if shape != best.parameters.shape))
+    return tried
+
+
+def _fit_each(starts: Iterable[_Candidate], steps: int = 200) -> list[_Candidate]:
+    """Fit each start, passing over any whose matrix cannot be factorised."""
+    fitted = []
+    for start in starts:
+        with suppress(np.linalg.LinAlgError):
+            candidate = start.fitted(slice(_MOST), steps)
+            if np.isfinite(candidate.error + candidate.surprise):
+                fitted.append(candidate)
+    return fitted
+
+
+def _held_out(best: _Candidate) -> tuple[FloatArray, FloatArray]:
+    """Predict each run from all the others, with hyperparameters refitted without its fold.
+
+    Plain leave-one-out keeps hyperparameters that have seen the run, and its intervals come out too narrow. With many
+    runs for each hyperparameter that no longer matters.
+    """
+    _, mean, sd = (array.copy() for array in best.posterior)
+    folds = 10 if len(best.x) <= _FEW else 5 if len(best.x) <= _MANY else 0
+    for fold in range(min(folds, len(best.x))):
+        held = np.arange(len(best.x)) % folds == fold
+        with suppress(np.linalg.LinAlgError):
+            mean[held], sd[held] = (array[held] for array in best.fitted(~held, steps=80).posterior[1:])
+    return mean, sd
+
+
+def _inflation(z: FloatArray) -> FloatArray:
+    """Return the factor on the sd that puts 95% of new errors within 1.96 sd, from the sizes of held-out ones."""
+    runs = len(z)
+    if runs < _ENOUGH:
+        return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(runs / 2, 0.975) / 1.96)
+    return np.asarray(np.quantile(z, 0.95, axis=0) / 1.96)

@@ -1,0 +1,97 @@
+"""From a table of runs, with the flaws that real ones have, to an emulator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from emulator import limits
+from emulator.arrays import FloatArray
+from emulator.columns import numeric
+from emulator.design import is_fair
+from emulator.errors import InputError, caution, listed
+from emulator.gp.emulator import Emulator
+from emulator.gp.ranges import around_runs, from_study
+from emulator.gp.scaling import Scaling
+from emulator.progress import Progress, quietly
+from emulator.studies import Study
+
+
+def fit_emulator(
+    runs: pd.DataFrame,
+    inputs: Sequence[str],
+    outputs: Sequence[Sequence[str]],
+    *,
+    name: str,
+    study: Study | None = None,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Emulator:
+    """Fit one process to each group of `outputs`. A failed run is left out of that group only."""
+    from emulator.gp.selection import fit_process  # GPy takes a second to import
+
+    names = [output for group in outputs for output in group]
+    limits.require_at_most(len(inputs), limits.EMULATOR_INPUTS, "inputs", "Name those that matter with --input.")
+    limits.require_at_most(len(names), limits.EMULATOR_OUTPUTS, "outputs")
+    limits.require_at_most(len(runs), limits.TRAINING_RUNS, "training runs", "Train on a sample of them.")
+    x, y = numeric(runs, inputs), numeric(runs, names, allow_blank=True)
+    _require_enough(len(x), 0, "The table has")
+    if (repeated := pd.DataFrame(np.hstack([x, y])).duplicated().to_numpy()).any():
+        caution(f"Rows that repeat an earlier run exactly are counted once: {listed(runs.index[repeated])}.")
+        runs, x, y = runs[~repeated], x[~repeated], y[~repeated]
+
+    varies = np.ptp(x, axis=0) > 0
+    fixed = {name: float(x[0, k]) for k, name in enumerate(inputs) if not varies[k]}
+    if study:
+        bounds = [from_study(name, study.varied[name], x[:, k], list(runs.index)) for k, name in enumerate(inputs)]
+    else:
+        bounds = [around_runs(values) for values in x.T[varies]]
+    for column, value in fixed.items():
+        caution(f"{column} is {value:g} in every run, so the emulator holds for that value only.")
+    inputs, x = [name for name in inputs if name not in fixed], x[:, varies]
+    if not inputs:
+        raise InputError("no input varies from run to run.")
+
+    tasks, loggable = [], (np.array(bounds)[:, 0] > 0) & (x > 0).all(axis=0)
+    for group in outputs:
+        values = y[:, [names.index(output) for output in group]]
+        good = np.isfinite(values).all(axis=1)
+        _require_enough(len(np.unique(x[good], axis=0)), len(inputs), f"{listed(group)} has")
+        if not good.all():
+            caution(
+                f"{listed(group, 3)}: failed runs (blank, NaN or inf) are left out, in rows {listed(runs.index[~good])}."
+            )
+        tasks.append(delayed(fit_process)(tuple(group), x[good], values[good], loggable, is_fair(runs)[good], seed))
+    _note_collinear(inputs, x)
+    worth_processes = len(tasks) > 1 and len(tasks) * len(x) > 500
+    fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(tasks)
+    processes = tuple(progress(fitted, len(tasks), f"Training {name}"))
+    return Emulator(
+        name=name,
+        inputs=tuple(inputs),
+        outputs=tuple(names),
+        bounds=np.transpose(bounds),
+        fixed=study.fixed if study else fixed,
+        study=study,
+        processes=processes,
+    )
+
+
+def _require_enough(runs: int, inputs: int, subject: str) -> None:
+    if runs < (needed := max(5, inputs + 3)):
+        raise InputError(f"{subject} {runs} usable runs, and needs at least {needed}. Ten for each input is usual.")
+
+
+def _note_collinear(inputs: list[str], x: FloatArray) -> None:
+    """Name inputs that others determine, as a sum or as a product of powers. Predictions hold; attributions do not."""
+    for logged in (False, True):
+        _, sizes, directions = np.linalg.svd(Scaling.of(x, logged).forward(x), full_matrices=False)
+        if tied := [
+            inputs[k] for k in np.flatnonzero((np.abs(directions[sizes < 1e-4 * sizes[0]]) > 0.01).any(axis=0))
+        ]:
+            caution(
+                f"The inputs {listed(tied)} are collinear, so their effects cannot be told apart, and predictions hold "
+                "only where they keep that relation. Leave one out with --exclude."
+            )
+            return

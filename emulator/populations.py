@@ -1,0 +1,62 @@
+"""The distributions under which an emulator is used: its study's, another study's, or assumed ones."""
+
+from itertools import combinations
+from pathlib import Path
+
+from emulator.distributions import Uniform
+from emulator.errors import InputError, caution, listed, suggest
+from emulator.gp.emulator import Emulator
+from emulator.studies import Study, laid_over
+
+
+def population(model: Emulator, study: Study | str | Path | None = None) -> Study:
+    """Return the study to sample from, having checked that the emulator covers it.
+
+    An emulator without a study is taken to have uniform inputs, over the range of its runs. `study` replaces that or
+    the emulator's own. A file that lists only some `[inputs]` changes only those.
+    """
+    own = model.study or Study(
+        name=model.name,
+        inputs={name: Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()} | model.fixed,
+        outputs=model.outputs,
+    )
+    chosen = own if study is None else laid_over(own, study)
+    if chosen is not own:
+        _require_covered(model, chosen, own)
+    if assumed := [f"{name} ({d})" for name, d in own.varied.items() if not model.study and chosen.inputs[name] is d]:
+        caution(f"With no study to go by, these inputs are taken to be independent: {listed(assumed, 50)}.")
+    return chosen
+
+
+def require_independent(model: Emulator) -> None:
+    """Refuse to sample independently the inputs of a table in which they plainly go together."""
+    from scipy.stats import spearmanr
+
+    for (first, x), (second, y) in combinations(model.runs.items(), 2):
+        rho, p = spearmanr(x, y)
+        if abs(rho) > 0.5 and p < 0.001:
+            raise InputError(
+                f"The inputs '{first}' and '{second}' are dependent in the runs (Spearman {rho:.2f}, p = {p:.1g}), so "
+                "sampling them independently would go where there are no runs. Give their distributions with "
+                "--study, or pass --assume-independent."
+            )
+
+
+def _require_covered(model: Emulator, study: Study, own: Study) -> None:
+    prefix = f"The emulator '{model.name}' does not cover that study:"
+    ranges = {name: (value, value) for name, value in study.fixed.items()} | study.ranges
+    for name, low, high in zip(model.inputs, *model.bounds, strict=True):
+        if name not in ranges:
+            raise InputError(f"{prefix} it needs a value or a distribution for '{name}'.")
+        least, most = ranges.pop(name)
+        if least < low or most > high:
+            raise InputError(
+                f"{prefix} '{name}' reaches {least if least < low else most:g}, outside the trained range, {low:g} to {high:g}."
+            )
+    for name, (least, most) in ranges.items():
+        if name in model.fixed and not least == most == model.fixed[name]:
+            raise InputError(f"{prefix} it was trained with '{name}' fixed at {model.fixed[name]:g}.")
+        if name not in model.fixed and name in study.inputs and (model.study or least < most):
+            raise InputError(f"{prefix} it has no input '{name}'. {suggest(name, model.inputs)}")
+    if model.study and (study.frequencies_hz, study.probe) != (own.frequencies_hz, own.probe):
+        raise InputError(f"{prefix} it was trained with other frequencies, or another probe.")

@@ -1,0 +1,17 @@
+"""Solve and train the built-in emulators anew: python training_data/make.py [STUDY…]."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from emulator.building import build_emulator
+from emulator.cli.common import progress
+from emulator.studies import BUILT_IN
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BUILT_IN:
+        with TemporaryDirectory() as folder:
+            build_emulator(name, folder, progress=progress)
+            for path in Path(folder).glob(f"{name}.*"):
+                shutil.copy(path, Path(__file__).parent)
