@@ -23,7 +23,7 @@ def next_runs(model: Model, runs: int, seed: int = 0) -> pd.DataFrame:
     model = load_emulator(model)
     model = model.select(*model.indices)
     # The seed moves on as runs are added, so that the next batch does not meet the same candidates.
-    candidates = hypercube(population(model), max(4000, 5 * runs), seed + len(model.runs))
+    candidates = hypercube(population(model, assume_independent=True), max(4000, 5 * runs), seed + len(model.runs))
     chosen: list[int] = []
     with one_blas_thread():
         doubts = [_Doubt(process, model.checked(candidates), runs) for process in model.processes]

@@ -27,6 +27,8 @@ def load_emulator(model: Model) -> Emulator:
     path = TRAINING_DATA / f"{model}.json" if str(model) in BUILT_IN else Path(model)
     if not path.is_file():
         raise InputError(f"'{model}' is neither a file nor a built-in emulator. {suggest(str(model), BUILT_IN)}")
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".toml"):
+        raise InputError(f"{path} is not an emulator. `train` makes one from runs, and `correlate` needs none.")
     return read_emulator(path)
 
 

@@ -1,15 +1,19 @@
 """The distributions under which an emulator is used: its study's, another study's, or assumed ones."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
 from emulator.distributions import Uniform
 from emulator.errors import InputError, caution, listed, suggest
 from emulator.gp.emulator import Emulator
+from emulator.models import Model, load_emulator
 from emulator.studies import Study, laid_over
 
+Studies = Study | str | Path | Sequence[Study | str | Path] | None
 
-def population(model: Emulator, study: Study | str | Path | None = None) -> Study:
+
+def population(model: Emulator, study: Study | str | Path | None = None, *, assume_independent: bool = False) -> Study:
     """Return the study to sample from, having checked that the emulator covers it.
 
     An emulator without a study is taken to have uniform inputs, over the range of its runs. `study` replaces that or
@@ -20,6 +24,8 @@ def population(model: Emulator, study: Study | str | Path | None = None) -> Stud
         inputs={name: Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()} | model.fixed,
         outputs=model.outputs,
     )
+    if not (model.study or study or assume_independent):
+        _require_independent(model)
     chosen = own if study is None else laid_over(own, study)
     if chosen is not own:
         _require_covered(model, chosen, own)
@@ -28,7 +34,19 @@ def population(model: Emulator, study: Study | str | Path | None = None) -> Stud
     return chosen
 
 
-def require_independent(model: Emulator) -> None:
+def populations(
+    models: Model | Sequence[Model], study: Studies = None, *, assume_independent: bool = False
+) -> list[tuple[Emulator, Study]]:
+    """Load one emulator or several, each with its population. `study` is one for them all, or one for each."""
+    loaded = [load_emulator(model) for model in ([models] if isinstance(models, Emulator | str | Path) else models)]
+    given = [study] if study is None or isinstance(study, Study | str | Path) else list(study) or [None]
+    if not loaded or len(given) not in (1, len(loaded)):
+        raise InputError("Give at least one emulator, and either one study for all or one for each.")
+    pairs = zip(loaded, given * (len(loaded) // len(given)), strict=True)
+    return [(model, population(model, each, assume_independent=assume_independent)) for model, each in pairs]
+
+
+def _require_independent(model: Emulator) -> None:
     """Refuse to sample independently the inputs of a table in which they plainly go together."""
     from scipy.stats import spearmanr
 
@@ -47,7 +65,10 @@ def _require_covered(model: Emulator, study: Study, own: Study) -> None:
     ranges = {name: (value, value) for name, value in study.fixed.items()} | study.ranges
     for name, low, high in zip(model.inputs, *model.bounds, strict=True):
         if name not in ranges:
-            raise InputError(f"{prefix} it needs a value or a distribution for '{name}'.")
+            raise InputError(
+                f"{prefix} it needs a value or a distribution for '{name}'. For several emulators, give a study for "
+                "each, or one file with no base that lists only the [inputs] to change."
+            )
         least, most = ranges.pop(name)
         if least < low or most > high:
             raise InputError(

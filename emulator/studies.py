@@ -101,6 +101,11 @@ class Study(Record):
         """The columns of the real ("Z") or imaginary ("X") part. Another simulator has none."""
         return [] if self.outputs else spectrum_columns(part, len(self.frequencies_hz))
 
+    def solves_as(self, other: "Study") -> bool:
+        """Tell whether two studies differ at most in their names and labels."""
+        mine, theirs = ((s.varied, s.fixed, s.frequencies_hz, s.probe, s.outputs) for s in (self, other))
+        return mine == theirs
+
     def with_inputs(self, **inputs: float | Distribution) -> "Study":
         """Return a copy in which some inputs are fixed or distributed anew."""
         return _validated(dict(self) | {"inputs": self.inputs | inputs}, self.name)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from emulator.arrays import FloatArray
-from emulator.columns import keep_observed, numeric, respell
+from emulator.columns import keep_observed, numeric, refuse_near_misses, respell
 from emulator.errors import InputError, caution, suggest
 from emulator.gp.process import Process
 from emulator.gp.ranges import first_change
@@ -48,8 +48,9 @@ class Emulator:
 
     def predict(self, table: Inputs, *, extrapolate: bool = False) -> pd.DataFrame:
         """Return the rows with `Y, Y_sd, Y_low, Y_high` (95%) for each output Y. A Y they had becomes `Y_observed`."""
-        table = respell(_as_table(table), [*self.inputs, *self.outputs])
+        table = respell(_as_table(table), [*self.inputs, *self.outputs, *self.fixed])
         x = self.checked(table, extrapolate)
+        refuse_near_misses(table, [*self.inputs, *self.fixed] if self.study and not self.study.outputs else [])
         self.warn_of_poor_outputs()
         values = by_blocks(lambda x: self._gather([p.y_scaling.summary(p.mean(x), p.sd(x)) for p in self.processes]), x)
         names = [output + suffix for output in self.outputs for suffix in SUFFIXES]

@@ -12,7 +12,7 @@ GOOD_Q2 = 0.9
 def compared(output: str, observed: FloatArray, mean: FloatArray, sd: FloatArray, scaling: Scaling) -> pd.DataFrame:
     """Set runs beside standardised predictions. `residual` is in sds, on the scale on which errors are normal."""
     predicted, _, low, high = scaling.summary(mean, sd).T
-    miss = np.where(scaling.sign * observed < 0, -scaling.sign * np.inf, scaling.forward(observed) - mean)
+    miss = np.where(scaling.sign * observed < 0, np.copysign(np.inf, observed), scaling.forward(observed) - mean)
     residual = np.divide(miss, sd, out=np.zeros_like(miss), where=sd > 0)
     columns = {"observed": observed, "predicted": predicted, "low": low, "high": high, "residual": residual}
     return pd.DataFrame({"output": output, **columns})

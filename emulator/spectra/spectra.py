@@ -69,6 +69,13 @@ class Spectra:
     def __repr__(self) -> str:
         return f"<{len(self):,} spectra labelled by {list(self.labels.columns)}>"
 
+    def points(self, low_hz: float, high_hz: float) -> IntArray:
+        """Count the real parts that each spectrum measured within a band, its ends matching within 1%."""
+        counts = np.zeros(len(self), np.intp)
+        for grid in self.real:
+            counts[grid.members] = np.sum((grid.frequency_hz >= low_hz / 1.01) & (grid.frequency_hz <= high_hz * 1.01))
+        return counts
+
     def at(self, frequency_hz: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Return the real and imaginary parts, each spectra × frequencies.
 

@@ -1,0 +1,123 @@
+"""Sensitivity analysis of an emulator, a function or a table of runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from emulator.design import is_fair
+from emulator.distributions import Distribution
+from emulator.errors import InputError, caution
+from emulator.gp.emulator import Emulator
+from emulator.models import Model, load_emulator
+from emulator.populations import population
+from emulator.published import beside_published
+from emulator.run_columns import choose_columns
+from emulator.sensitivity import curves
+from emulator.sensitivity.indices import MOST_SAMPLES, Indices, converged_indices
+from emulator.sensitivity.problem import Function, Problem
+from emulator.sensitivity.runs import correlations
+from emulator.studies import Study, load_study
+from emulator.tables import opened
+
+DRAWS = 100
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sensitivity(Indices):
+    """Indices and interactions. The other tables take more evaluations, and are computed when first asked for."""
+
+    problem: Problem
+    model: Emulator | None
+    tolerance: float
+    seed: int
+
+    @property
+    def study(self) -> Study:
+        return self.problem.study
+
+    @cached_property
+    def convergence(self) -> pd.DataFrame:
+        return curves.convergence(self.problem, self.seed)
+
+    @cached_property
+    def main_effects(self) -> pd.DataFrame:
+        return curves.main_effects(self.problem, self.seed)
+
+    @cached_property
+    def frequencies(self) -> pd.DataFrame:
+        """Total indices of the real part at each frequency. Empty unless the emulator has the whole spectrum."""
+        columns = self.study.spectrum("Z")
+        if not (self.model and columns and set(columns) <= set(self.model.outputs)):
+            return pd.DataFrame()
+        model = self.model.select(*columns)
+        problem = Problem(model, self.study, model.draws(DRAWS // 2, self.seed))
+        table = converged_indices(problem, tolerance=self.tolerance, pairs=False, seed=self.seed).indices
+        table = _noted(table[table["method"] == "sobol_total"].drop(columns="level"), model)
+        return table.assign(frequency_hz=table["output"].map(dict(zip(columns, self.study.frequencies_hz, strict=True))))
+
+    @cached_property
+    def published(self) -> pd.DataFrame:
+        """The paper's coefficients beside ours. Empty unless this is one of its studies."""
+        return beside_published(self.study, self.indices)
+
+
+def sensitivity_analysis(
+    model: Model | Function,
+    study: Study | str | Path | Mapping[str, Distribution | float] | None = None,
+    *,
+    outputs: Sequence[str] = (),
+    tolerance: float = 0.005,
+    most_samples: int = MOST_SAMPLES,
+    assume_independent: bool = False,
+    seed: int = 0,
+) -> Sensitivity:
+    """Return PRCC, Spearman and Sobol indices, sampled until each is known to ±`tolerance`.
+
+    `model` is an emulator, or any function from a table of inputs to outputs. A function needs `study`, which may be
+    just a mapping from its inputs to distributions. For an emulator, `study` swaps in other distributions, and the
+    default outputs are the indices at every scale.
+    """
+    emulator = None
+    if isinstance(model, Emulator | str | Path):
+        emulator = load_emulator(model)
+        if isinstance(study, Mapping):
+            study = population(emulator, assume_independent=True).with_inputs(**study)
+        chosen = population(emulator, study, assume_independent=assume_independent)
+        spectrum = {*chosen.spectrum("Z"), *chosen.spectrum("X")} - set(emulator.indices)
+        part = emulator.select(*(outputs or [name for name in emulator.outputs if name not in spectrum]))
+        part.warn_of_poor_outputs()
+        problem = Problem(part, chosen, part.draws(DRAWS, seed))
+    elif study is None:
+        raise InputError("A function needs a study, or a mapping from its inputs to their distributions.")
+    else:
+        chosen = Study(inputs=dict(study), outputs=("y",)) if isinstance(study, Mapping) else load_study(study)
+        problem = Problem((lambda table: model(table)[list(outputs)]) if outputs else model, chosen)
+    found = vars(converged_indices(problem, tolerance=tolerance, most_samples=most_samples, seed=seed))
+    if emulator:
+        found = found | {name: _noted(found[name], emulator) for name in ("indices", "interactions")}
+    return Sensitivity(**found, problem=problem, model=emulator, tolerance=tolerance, seed=seed)
+
+
+def correlate(
+    runs: pd.DataFrame | str | Path,
+    study: Study | str | Path | None = None,
+    *,
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Return PRCC and Spearman's coefficient, with p-values, from runs alone. Columns are chosen as `train` does."""
+    loaded = None if study is None else load_study(study)
+    with opened(runs) as table:
+        table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude)
+        if not (fair := is_fair(table)).all():
+            caution(f"{(~fair).sum():,} adaptive runs are left out, as they are not a fair sample.")
+        return correlations(table[fair], inputs, [output for group in groups for output in group])
+
+
+def _noted(table: pd.DataFrame, model: Emulator) -> pd.DataFrame:
+    poor = table["output"].map(model.poor).astype("str").fillna("")
+    return table.assign(note=(table["note"] + "; " + poor).str.strip("; ")).reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The whole study: every analysis of every study, as tables. docs/study.md has the methods."""

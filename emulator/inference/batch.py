@@ -1,0 +1,157 @@
+"""Inference for a table of spectra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.special import softmax
+
+from emulator import limits
+from emulator.arrays import FloatArray
+from emulator.columns import keep_observed
+from emulator.errors import InputError
+from emulator.inference.likelihood import Hypothesis, Likelihood, error_covariance
+from emulator.inference.posterior import Posterior, inferred
+from emulator.measurement import MeasurementError
+from emulator.models import Model
+from emulator.populations import Studies, populations
+from emulator.progress import Progress, quietly
+from emulator.spectra import Spectra, read_spectra
+from emulator.studies import PAPER_STUDIES
+from emulator.threads import one_blas_thread
+
+_GRID = np.linspace(-5, 5, 201)  # for a common log gain, in sds of its prior
+_BATCH = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Inference:
+    """`table` has a spectrum a row, and `residuals` a spectrum and a frequency. docs/inference.md has their columns."""
+
+    table: pd.DataFrame
+    residuals: pd.DataFrame
+    common_gain: tuple[float, float, float] | None  # the factor's median and 90% limits, if one was allowed
+
+
+@dataclass(frozen=True)
+class _Case:
+    """A spectrum's real parts at the model's frequencies, and what is known of the log gain that it shares."""
+
+    real: FloatArray
+    points: int
+    gain: float = 0.0
+    gain_sd: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    row: dict[str, object]
+    fitted: FloatArray | float = np.nan
+    gain_density: FloatArray | None = None
+
+
+def infer(
+    spectra: Spectra | pd.DataFrame | str | Path,
+    models: Model | Sequence[Model] = PAPER_STUDIES,
+    *,
+    study: Studies = None,
+    error: MeasurementError = MeasurementError(),  # noqa: B008 (it is immutable)
+    discrepancy_sd: float = 0.0,
+    common_gain_sd: float = 0.0,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> Inference:
+    """Return each spectrum's probability of each tissue and of fascia, and 90% intervals for the inputs.
+
+    The prior gives the models equal weight. `discrepancy_sd` allows a smooth error in the logarithm of the model's
+    spectrum, and `common_gain_sd` an unknown log gain that all the spectra share, which is estimated from them.
+    """
+    if not (0 <= discrepancy_sd < 1 and 0 <= common_gain_sd <= 2):
+        raise InputError("The discrepancy's sd must be from 0 to 1, and the common gain's from 0 to 2: 5% is 0.05.")
+    hypotheses = [Hypothesis.of(model, each, seed) for model, each in populations(models, study)]
+    studies = [hypothesis.study for hypothesis in hypotheses]
+    if len({each.frequencies_hz for each in studies}) > 1:
+        raise InputError("The emulators must share their frequencies.")
+    frequency_hz = np.array(studies[0].frequencies_hz)
+    spectra = spectra if isinstance(spectra, Spectra) else read_spectra(spectra, studies[0].frequencies_hz)
+    limits.require_at_most(len(spectra), limits.INFERRED_SPECTRA, "spectra", "Split the table.")
+    for hypothesis in hypotheses:
+        hypothesis.model.warn_of_poor_outputs()
+    real, points = spectra.at(frequency_hz)[0], spectra.points(frequency_hz[0], frequency_hz[-1])
+    job = _Job(hypotheses, error_covariance(frequency_hz, error, discrepancy_sd), error.noise_sd, seed)
+
+    def run(gains: FloatArray, description: str) -> list[_Outcome]:
+        cases = [_Case(*values) for values in zip(real, points, *gains.T, strict=True)]
+        tasks = [delayed(job.each)(cases[start : start + _BATCH]) for start in range(0, len(cases), _BATCH)]
+        batches = Parallel(-1 if len(tasks) > 8 else 1, return_as="generator")(tasks)
+        return list(progress((outcome for batch in batches for outcome in batch), len(cases), description))
+
+    gains, common_gain = np.tile([0, common_gain_sd], (len(spectra), 1)), None
+    if common_gain_sd:
+        gains, common_gain = _common_gain(run(gains, "Finding the common gain"), common_gain_sd)
+    outcomes = run(gains, "Inferring")
+
+    names = [*dict.fromkeys(f"p_{label}" for label in sorted(each.label for each in studies)), "p_fascia", "fits_model"]
+    names += [name + suffix for name in inferred(studies) for suffix in ("", "_low", "_high")]
+    names += ["undetermined", "fit_p_value", "effective_samples", "note"]
+    results = pd.DataFrame([outcome.row for outcome in outcomes], spectra.labels.index, names)
+    results = results.fillna({"undetermined": "", "note": ""}).assign(frequencies=np.isfinite(real).sum(axis=1))
+    if poor := [f"{h.model.name}: {sentence}" for h in hypotheses for sentence in h.model.poor.values()]:
+        results["note"] = (results["note"] + "; " + "; ".join(poor)).str.strip("; ")
+    fitted = np.exp([np.broadcast_to(outcome.fitted, frequency_hz.shape) for outcome in outcomes])
+    keys = pd.MultiIndex.from_product([range(1, len(real) + 1), frequency_hz], names=["spectrum", "frequency_hz"])
+    residuals = pd.DataFrame({"measured": real.ravel(), "fitted": fitted.ravel()}, keys).dropna().reset_index()
+    residuals["residual"] = np.log(residuals["measured"] / residuals["fitted"])
+    residuals["fits_model"] = results["fits_model"].to_numpy()[residuals["spectrum"] - 1]
+    table = pd.concat([keep_observed(spectra.labels, results.columns), results], axis="columns")
+    return Inference(table=table, residuals=residuals, common_gain=common_gain)
+
+
+@dataclass(frozen=True)
+class _Job:
+    hypotheses: list[Hypothesis]
+    covariance: FloatArray
+    noise_sd: float
+    seed: int
+
+    def each(self, cases: list[_Case]) -> list[_Outcome]:
+        with one_blas_thread():
+            return [self._one(case) for case in cases]
+
+    def _one(self, case: _Case) -> _Outcome:
+        used = np.isfinite(case.real)
+        if min(used.sum(), case.points) < 3:
+            return _Outcome({"fits_model": False, "note": "fewer than 3 frequencies in the model's band"})
+        if (case.real[used] <= 0).any():
+            return _Outcome({"fits_model": False, "note": "the real part is not positive"})
+        # Values interpolated from fewer points hold no more information than those points do.
+        borrowed = self.noise_sd**2 * max(0, used.sum() / case.points - 1) * np.eye(len(used))
+        likelihoods = [Likelihood(h, used, self.covariance + case.gain_sd**2 + borrowed) for h in self.hypotheses]
+        y = np.log(np.where(used, case.real, 1)) - case.gain
+        posterior = Posterior(likelihoods, y, np.random.default_rng(self.seed))  # the same wherever it is in the table
+        row = posterior.summary()
+        density = posterior.gain_density(case.gain_sd, case.gain_sd * _GRID) if case.gain_sd and row["fits_model"] else None
+        return _Outcome(row, posterior.fitted + case.gain, density)
+
+
+def _common_gain(outcomes: list[_Outcome], sd: float) -> tuple[FloatArray, tuple[float, float, float]]:
+    """Return the mean and sd of the log gain given all spectra but each, and the gain given them all."""
+    fine = np.linspace(_GRID[0], _GRID[-1], 4001)
+
+    def evidence(outcome: _Outcome) -> FloatArray:
+        """One spectrum's log likelihood. The floor keeps a single odd spectrum from overruling the rest."""
+        if outcome.gain_density is None:
+            return np.zeros(len(fine))
+        likelihood = outcome.gain_density * np.exp(_GRID**2 / 2)
+        return np.interp(fine, _GRID, np.log(likelihood + 1e-4 * outcome.gain_density.max() + 1e-300))
+
+    total = sum(map(evidence, outcomes)) - fine**2 / 2
+    moments = []
+    for outcome in outcomes:
+        weights = softmax(total - evidence(outcome))
+        moments.append((mean := weights @ fine, np.sqrt(weights @ (fine - mean) ** 2)))
+    median, low, high = np.exp(sd * np.interp([0.5, 0.05, 0.95], softmax(total).cumsum(), fine))
+    return sd * np.array(moments), (median, low, high)

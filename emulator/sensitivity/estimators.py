@@ -1,0 +1,58 @@
+"""Sensitivity indices from samples. Outputs lie along the last axis, and a constant one gets NaN."""
+
+from itertools import combinations
+
+import numpy as np
+from SALib.analyze.sobol import first_order, second_order, total_order
+
+from emulator.arrays import BoolArray, FloatArray
+
+
+def is_constant(y: FloatArray) -> BoolArray:
+    """Tell which outputs differ only by rounding, whatever their scale."""
+    flat = y.reshape(-1, y.shape[-1])
+    return np.asarray(np.ptp(flat, axis=0) <= 1e-14 * np.abs(flat).max(axis=0))
+
+
+def _ranks(values: FloatArray) -> FloatArray:
+    """Return each column's ranks, ties averaged, centred and of unit length. This is three times `rankdata`'s speed."""
+    ranks = np.empty(values.shape[::-1])
+    for column, result in zip(np.ascontiguousarray(values.T), ranks, strict=True):
+        order = column.argsort()
+        edges = np.flatnonzero(np.diff(column[order], prepend=-np.inf, append=np.inf))
+        result[order] = np.repeat(edges[1:] + edges[:-1] - len(column), np.diff(edges))
+    return np.asarray(ranks.T / np.maximum(np.linalg.norm(ranks, axis=1), 1e-300))
+
+
+def rank_correlations(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return PRCC and Spearman's coefficient, each inputs × outputs (Marino et al., J. Theor. Biol. 254:178, 2008).
+
+    PRCC correlates what is left of an input's ranks, and of the output's, after regression on the other inputs' ranks.
+    """
+    a, b = _ranks(x), _ranks(y)
+    spearman, precision = a.T @ b, np.linalg.inv(a.T @ a)
+    slopes = precision @ spearman
+    unexplained = np.maximum(1 - (slopes * spearman).sum(axis=0), 1e-14)
+    prcc = slopes / np.sqrt(slopes**2 + np.outer(np.diag(precision), unexplained))
+    return np.where(is_constant(y), np.nan, prcc), np.where(is_constant(y), np.nan, spearman)
+
+
+def saltelli_design(points: FloatArray, pairs: bool) -> FloatArray:
+    """Cross the two halves A and B of some points: A, B, A with each input from B, then for `pairs` the reverse."""
+    a, b = np.split(points, 2, axis=1)
+    swapped = np.eye(a.shape[1], dtype=bool)[:, None]
+    return np.concatenate([[a, b], np.where(swapped, b, a), *([np.where(swapped, a, b)] if pairs else [])])
+
+
+def sobol_indices(y: FloatArray, inputs: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return first-order, total and second-order indices from the outputs on `saltelli_design`."""
+    constant = is_constant(y)
+    y = y - y[:2].mean(axis=(0, 1))
+    y /= np.where(constant, 1, np.abs(y).max(axis=(0, 1)))  # SALib takes a small variance for none
+    y[0, 0] += constant | (np.ptp(y[:2], axis=(0, 1)) == 0)  # and warns of it
+    y = np.ascontiguousarray(y.mT).mT  # its sums run down the samples
+    a, b, ab, ba = y[0], y[1], y[2 : 2 + inputs], y[2 + inputs :]
+    first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
+    second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
+    first_, total_, second_ = (np.where(constant, np.nan, np.reshape(s, (-1, y.shape[-1]))) for s in (first, total, second))
+    return first_, total_, second_
