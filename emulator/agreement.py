@@ -63,14 +63,23 @@ def compare(
 
     named = [name for name in spectra.labels if str(name).casefold() in ("tissue", "label", "class")]
     label = find_column(spectra.labels, label) if label else next(iter(named), None)
-    classes = spectra.labels[label].astype("str").fillna("unlabelled").to_numpy() if label else np.full(len(real), "measured")
+    classes = (
+        spectra.labels[label].astype("str").fillna("unlabelled").to_numpy() if label else np.full(len(real), "measured")
+    )
     parts = []
     for k, (_, study) in enumerate(members):
         spread = spectrum_band(patients.iloc[k * _PATIENTS : (k + 1) * _PATIENTS], study).drop(columns="part")
         within = (real >= spread["low"].to_numpy()) & (real <= spread["high"].to_numpy())
-        for name, rows in {"all": slice(None), **{name: classes == name for name in np.unique(classes) if label}}.items():
+        for name, rows in {
+            "all": slice(None),
+            **{name: classes == name for name in np.unique(classes) if label},
+        }.items():
             count = np.isfinite(real[rows]).sum(axis=0)
-            parts.append(spread.assign(**{"class": name}, spectra=count, inside=within[rows].sum(axis=0) / np.where(count, count, np.nan)))
+            parts.append(
+                spread.assign(
+                    **{"class": name}, spectra=count, inside=within[rows].sum(axis=0) / np.where(count, count, np.nan)
+                )
+            )
 
     areas = []
     if label and (positive or len(set(classes) - {"unlabelled"}) == 2):

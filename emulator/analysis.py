@@ -13,6 +13,7 @@ from emulator.errors import InputError, caution
 from emulator.gp.emulator import Emulator
 from emulator.models import Model, load_emulator
 from emulator.populations import population
+from emulator.progress import Progress, quietly
 from emulator.published import beside_published
 from emulator.run_columns import choose_columns
 from emulator.sensitivity import curves
@@ -56,7 +57,9 @@ class Sensitivity(Indices):
         problem = Problem(model, self.study, model.draws(DRAWS // 2, self.seed))
         table = converged_indices(problem, tolerance=self.tolerance, pairs=False, seed=self.seed).indices
         table = _noted(table[table["method"] == "sobol_total"].drop(columns="level"), model)
-        return table.assign(frequency_hz=table["output"].map(dict(zip(columns, self.study.frequencies_hz, strict=True))))
+        return table.assign(
+            frequency_hz=table["output"].map(dict(zip(columns, self.study.frequencies_hz, strict=True)))
+        )
 
     @cached_property
     def published(self) -> pd.DataFrame:
@@ -73,6 +76,7 @@ def sensitivity_analysis(
     most_samples: int = MOST_SAMPLES,
     assume_independent: bool = False,
     seed: int = 0,
+    progress: Progress = quietly,
 ) -> Sensitivity:
     """Return PRCC, Spearman and Sobol indices, sampled until each is known to ±`tolerance`.
 
@@ -95,7 +99,9 @@ def sensitivity_analysis(
     else:
         chosen = Study(inputs=dict(study), outputs=("y",)) if isinstance(study, Mapping) else load_study(study)
         problem = Problem((lambda table: model(table)[list(outputs)]) if outputs else model, chosen)
-    found = vars(converged_indices(problem, tolerance=tolerance, most_samples=most_samples, seed=seed))
+    found = vars(
+        converged_indices(problem, tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
+    )
     if emulator:
         found = found | {name: _noted(found[name], emulator) for name in ("indices", "interactions")}
     return Sensitivity(**found, problem=problem, model=emulator, tolerance=tolerance, seed=seed)

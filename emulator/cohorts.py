@@ -36,7 +36,9 @@ def cohort(
     tells `roc` and `classify` which columns a probe can see.
     """
     members = populations(models, study, assume_independent=assume_independent)
-    limits.require_at_most(len(members) * patients * placements, limits.TABLE_ROWS, "rows in memory", "Use the command.")
+    limits.require_at_most(
+        len(members) * patients * placements, limits.TABLE_ROWS, "rows in memory", "Use the command."
+    )
     chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
     return pd.concat(chunks, ignore_index=True)
 
@@ -84,7 +86,12 @@ def cohort_chunks(
             labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}
             if any(each.poor for each in parts):
                 labels["note"] = "; ".join(part.poor.values())
-            table = table.assign(**{name: pd.Categorical.from_codes(np.zeros(len(table), np.int8), pd.Index([text])) for name, text in labels.items()})
+            table = table.assign(
+                **{
+                    name: pd.Categorical.from_codes(np.zeros(len(table), np.int8), pd.Index([text]))
+                    for name, text in labels.items()
+                }
+            )
             yield table[[name for name in (*_OWN_COLUMNS[:4], *inputs, *outputs, *_OWN_COLUMNS[4:]) if name in table]]
 
 
@@ -102,7 +109,9 @@ def _outputs(members: Sequence[tuple[Emulator, Study]], spectrum: bool) -> list[
     (model, study), *others = members
     for other, its_study in others:
         if set(other.indices) != set(model.indices) or its_study.frequencies_hz != study.frequencies_hz:
-            raise InputError(f"'{model.name}' and '{other.name}' have other outputs or frequencies, so share no cohort.")
+            raise InputError(
+                f"'{model.name}' and '{other.name}' have other outputs or frequencies, so share no cohort."
+            )
     if spectrum:
         return [*study.spectrum("Z"), *study.spectrum("X"), "fmid"]
     if visible := [name for name in model.indices if name not in study.scale_indices]:
@@ -110,7 +119,9 @@ def _outputs(members: Sequence[tuple[Emulator, Study]], spectrum: bool) -> list[
     raise InputError(f"A probe can measure none of the outputs of '{model.name}': {listed(model.outputs)}.")
 
 
-def _needed(model: Emulator, study: Study, outputs: list[str], error: MeasurementError | None, spectrum: bool) -> list[str]:
+def _needed(
+    model: Emulator, study: Study, outputs: list[str], error: MeasurementError | None, spectrum: bool
+) -> list[str]:
     if error and error.noise_sd:
         outputs = [*study.spectrum("Z"), *(name for name in outputs if name != "fmid")]
     if (error or spectrum) and (study.outputs or not set(outputs) <= set(model.outputs)):

@@ -36,7 +36,9 @@ class Comparison:
 
     def patients(self, count: int, error: MeasurementError | None, seed: int, placements: int = 1) -> pd.DataFrame:
         """Return `count` patients of each study, with their whole spectra where there are any."""
-        chunks = cohort_chunks(self.members, count, error=error, placements=placements, spectrum=self.has_spectrum, seed=seed)
+        chunks = cohort_chunks(
+            self.members, count, error=error, placements=placements, spectrum=self.has_spectrum, seed=seed
+        )
         table = pd.concat(chunks, ignore_index=True)
         return table.assign(positive=table["tissue"] == self.positive)
 

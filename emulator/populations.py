@@ -29,6 +29,8 @@ def population(model: Emulator, study: Study | str | Path | None = None, *, assu
     chosen = own if study is None else laid_over(own, study)
     if chosen is not own:
         _require_covered(model, chosen, own)
+        if implied := {name: chosen.fixed[name] for name in model.inputs if name not in chosen.inputs}:
+            chosen = chosen.with_inputs(**implied)
     if assumed := [f"{name} ({d})" for name, d in own.varied.items() if not model.study and chosen.inputs[name] is d]:
         caution(f"With no study to go by, these inputs are taken to be independent: {listed(assumed, 50)}.")
     return chosen

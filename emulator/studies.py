@@ -112,13 +112,14 @@ class Study(Record):
 
     def at(self, probabilities: FloatArray) -> pd.DataFrame:
         """Map points of the unit cube, with a column for each varied input, to a table of all the study's inputs."""
+        return pd.DataFrame(self.columns_at(probabilities))
+
+    def columns_at(self, probabilities: FloatArray) -> dict[str, FloatArray]:
         columns = iter(probabilities.T)
-        return pd.DataFrame(
-            {
-                name: np.full(len(probabilities), value) if isinstance(value, float) else value.quantile(next(columns))
-                for name, value in self.inputs.items()
-            }
-        )
+        return {
+            name: np.full(len(probabilities), value) if isinstance(value, float) else value.quantile(next(columns))
+            for name, value in self.inputs.items()
+        }
 
 
 def load_study(study: str | Path | Study) -> Study:

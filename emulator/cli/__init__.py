@@ -3,14 +3,19 @@
 Each command imports the library inside its body, so that `--help` and small jobs start quickly.
 """
 
+import io
 import sys
+import warnings
 
 import typer
 
-from emulator.cli.indices import indices
+from emulator.cli.emulators import cohort, predict, train, validate
+from emulator.cli.sensitivity import correlate, sensitivity
 from emulator.cli.separability import classify, roc
 from emulator.cli.simulate import simulate
-from emulator.errors import InputError
+from emulator.cli.spectra import compare, indices, infer
+from emulator.cli.studies import design, init, study
+from emulator.errors import Caution, InputError
 
 app = typer.Typer(
     help="Finite elements and Gaussian-process emulators for thyroid and parathyroid impedance. For research only.",
@@ -18,21 +23,46 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
 )
-COMMANDS = (
+for command in (
+    study,
+    init,
+    design,
     simulate,
+    train,
+    validate,
+    predict,
+    sensitivity,
+    correlate,
+    cohort,
     roc,
     classify,
     indices,
-)
-for command in COMMANDS:
+    compare,
+    infer,
+):
     app.command()(command)
 
 
 def main() -> None:
-    try:
-        app(prog_name="eis-emulator")
-    except InputError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    said: set[str] = set()
+    show_other = warnings.showwarning
+
+    def show_caution(message: Warning | str, category: type[Warning], *details: object) -> None:
+        if category is not Caution:
+            show_other(message, category, *details)  # type: ignore[arg-type]
+        elif str(message) not in said:
+            said.add(str(message))
+            print(f"Note: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=Caution):
+        warnings.showwarning = show_caution  # type: ignore[assignment]
+        try:
+            app(prog_name="eis-emulator")
+        except InputError as error:
+            sys.exit(f"Error: {error}")
+        except OSError as error:
+            sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from emulator.files import protect_inputs
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -16,6 +18,35 @@ T = TypeVar("T")
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.", dir_okay=False)]
 OutDir = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.", file_okay=False)]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved emulator, or a built-in study's name.")]
+Spectra = Annotated[Path, typer.Argument(metavar="SPECTRA", help="A table with a spectrum or a frequency a row.")]
+Runs = Annotated[Path, typer.Argument(metavar="RUNS", help="A table with a run a row: its inputs and its outputs.")]
+OwnStudy = Annotated[str | None, typer.Option("--study", metavar="STUDY", help="The study that the runs came from.")]
+Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help="An input to use. Repeats.")]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column never to use. Repeats.")]
+Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="COL", help="An output to use. Repeats.")]
+Independent = Annotated[
+    bool, typer.Option("--assume-independent", help="Sample inputs independently even if the runs show otherwise.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace other runs, or any file, where these go.")]
+Swapped = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--study", metavar="STUDY", help="Other distributions, within the trained range. Once, or once a MODEL."
+    ),
+]
+GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placement's log gain.")]
+NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noise at each frequency.")]
+
+
+def write_tables(out: Path, inputs: Iterable[str | Path | None], **tables: pd.DataFrame) -> None:
+    """Write tables into a folder as CSV, unless one would replace an input."""
+    from emulator.tables import write_table
+
+    protect_inputs(inputs, [out / f"{name}.csv" for name in tables])
+    for name, table in tables.items():
+        if len(table.columns):
+            write_table(table, out / f"{name}.csv")
 
 
 def show(table: pd.DataFrame, most: int = 40) -> None:

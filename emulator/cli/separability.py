@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from emulator.cli.common import OutDir, Seed, progress, show
+from emulator.cli.common import Exclude, OutDir, Seed, progress, show, write_tables
 from emulator.errors import InputError
-from emulator.files import protect_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +23,6 @@ Group = Annotated[
 ]
 NoGroup = Annotated[bool, typer.Option("--no-group", help="Treat all rows as independent.")]
 Features = Annotated[list[str] | None, typer.Option("--feature", metavar="COL", help="Use this column. Repeats.")]
-Exclude = Annotated[list[str] | None, typer.Option(metavar="COL", help="Never use this as a feature. Repeats.")]
 
 _SUMMARY = ["classifier", "level", "rule", "auc", "auc_low", "auc_high", "accuracy", "sensitivity", "specificity"]
 
@@ -45,13 +43,12 @@ def roc(
     from emulator.report.style import panels
     from emulator.tables import naming, read_table
 
-    protect_inputs([table], [out / f"{name}.csv" for name in ("auc", "curves", "comparisons")])
     grouping, rows = _grouping(group, no_group), read_table(table)
     with naming(table):
         result = separability.roc(
             rows, label=label, positive=positive, features=features or (), exclude=exclude or (), group=grouping
         )
-    _write(out, auc=result.auc, curves=result.curves, comparisons=result.comparisons)
+    write_tables(out, [table], auc=result.auc, curves=result.curves, comparisons=result.comparisons)
     with panels(out / "roc", size=(4.4, 3.6)) as (ax,):
         figures.roc_curves(result.curves, result.auc, ax=ax)
     print(*result.samples.describe(), sep="\n", end="\n\n")
@@ -102,17 +99,6 @@ def classify(
 
     if (reduction or plot) and not ratios:
         raise InputError("--reduction and --plot apply to ratios. Add --ratios.")
-    names = [
-        "scores",
-        "predictions",
-        "votes",
-        "ratios",
-        "ratio_scores",
-        "blind_predictions",
-        "blind_votes",
-        "blind_scores",
-    ]
-    protect_inputs([table, blind], [out / f"{name}.csv" for name in names])
     grouping, rows = _grouping(group, no_group), read_table(table)
     blind_rows = None if blind is None else read_table(blind)
     with naming(table):
@@ -131,7 +117,7 @@ def classify(
             seed=seed,
             progress=progress,
         )
-    _write(out, scores=result.scores, predictions=result.predictions, votes=result.votes)
+    write_tables(out, [table, blind], scores=result.scores, predictions=result.predictions, votes=result.votes)
     print(*result.samples.describe(), *result.notes, sep="\n", end="\n\n")
     show(result.scores[_SUMMARY], most=50)
 
@@ -139,14 +125,20 @@ def classify(
         with naming(table):
             top = separability.top_ratios(result.samples)
             scores = separability.ratio_scores(result.samples, plot or reduction or "pls", seed=seed)
-        _write(out, ratios=top, ratio_scores=scores)
+        write_tables(out, [table, blind], ratios=top, ratio_scores=scores)
         _draw_ratios(out, top, scores)
         print("\nThe ratios that differ most, chosen and scored on all rows:")
         show(top[["ratio", "t", "fold_change", "auc"]].head(5))
     if blind is not None and blind_rows is not None:
         with naming(blind):
             called = separability.call_blind(result, blind_rows)
-        _write(out, blind_predictions=called.predictions, blind_votes=called.votes, blind_scores=called.scores)
+        write_tables(
+            out,
+            [table, blind],
+            blind_predictions=called.predictions,
+            blind_votes=called.votes,
+            blind_scores=called.scores,
+        )
         print(f"\nCalled the {len(blind_rows):,} rows of {blind}.", *called.notes, sep="\n")
         if not called.scores.empty:
             show(called.scores[_SUMMARY], most=50)
@@ -157,14 +149,6 @@ def _grouping(group: str | None, no_group: bool) -> str | Literal[False] | None:
     if group and no_group:
         raise InputError("give --group or --no-group, not both.")
     return False if no_group else group
-
-
-def _write(out: Path, **tables: pd.DataFrame) -> None:
-    from emulator.tables import write_table
-
-    for name, table in tables.items():
-        if len(table.columns):
-            write_table(table, out / f"{name}.csv")
 
 
 def _draw_ratios(out: Path, top: pd.DataFrame, scores: pd.DataFrame) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import OutFile, Seed, progress
+from emulator.cli.common import OutFile, Overwrite, Seed, progress
 
 
 def simulate(
@@ -20,7 +20,7 @@ def simulate(
     resolution: Annotated[int, typer.Option(min=1, metavar="N", help="Higher refines every mesh.")] = 1,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default, one a core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Solve on this Dask cluster.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace other runs, or any file, at --out.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Run the finite-element solver. If it is stopped, the same command resumes."""
     from emulator import simulation

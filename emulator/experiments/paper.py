@@ -45,7 +45,9 @@ def separation(comparison: Comparison, seed: int) -> Tables:
         table["published"] = table["feature"].map(published.AUC[name])
         table["published_in_vivo"] = table["feature"].map(published.AUC_IN_VIVO)
     by_study = patients.groupby("study", observed=True)
-    scores = classify(by_study.head(CLASSIFIED_PATIENTS), label="tissue", positive=comparison.positive, seed=seed).scores
+    scores = classify(
+        by_study.head(CLASSIFIED_PATIENTS), label="tissue", positive=comparison.positive, seed=seed
+    ).scores
     return {
         "auc": table.assign(positive=comparison.positive),
         "roc_curves": found.curves,
@@ -59,14 +61,18 @@ def protocol(comparison: Comparison, repeat: int, seed: int) -> Tables:
     patients = pd.concat(cohort_chunks(comparison.members, 100, seed=seed + 1 + repeat), ignore_index=True)
     table = paper_protocol(patients, label="tissue", positive=comparison.positive, seed=seed).assign(cohort=repeat + 1)
     if name := _paper_name(comparison):
-        table[["published_auc", "published_accuracy"]] = [published.CLASSIFIERS[name][each] for each in table["classifier"]]
+        table[["published_auc", "published_accuracy"]] = [
+            published.CLASSIFIERS[name][each] for each in table["classifier"]
+        ]
     return {"protocol": table}
 
 
 def _paper_name(comparison: Comparison) -> str | None:
     names = {(published.paper_name(study), study.label == comparison.positive) for _, study in comparison.members}
     pairs = {"no-fascia": "", "fascia": "-fascia"}
-    return next((name for name, end in pairs.items() if names == {(f"thyroid{end}", False), (f"parathyroid{end}", True)}), None)
+    return next(
+        (name for name, end in pairs.items() if names == {(f"thyroid{end}", False), (f"parathyroid{end}", True)}), None
+    )
 
 
 def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +81,9 @@ def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> t
     for k, (model, study) in enumerate(comparison.members):
         model = model.select(*features)
         inputs = study.at(np.random.default_rng([seed, k]).random((5000, len(study.varied))))
-        sides[study.label == comparison.positive].append(np.dstack([model(inputs), model.draws(DRAWS, seed + k)(inputs)]))
+        sides[study.label == comparison.positive].append(
+            np.dstack([model(inputs), model.draws(DRAWS, seed + k)(inputs)])
+        )
     positive, negative = np.vstack(sides[True]).T, np.vstack(sides[False]).T
     own, *drawn = (list(map(auc, *pair)) for pair in zip(positive, negative, strict=True))
     low, high = np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")

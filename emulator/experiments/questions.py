@@ -62,7 +62,11 @@ class Questions:
         real = study.spectrum("Z")
         recipes = {
             "indices": self._best["indices"],
-            **{f"best {n} frequencies": best_classifier(self._training, self._frequencies(n)) for n in (2, 3) if n < len(real)},
+            **{
+                f"best {n} frequencies": best_classifier(self._training, self._frequencies(n))
+                for n in (2, 3)
+                if n < len(real)
+            },
             "real spectrum": best_classifier(self._training, real),
             "real ratios": best_classifier(self._training, real, ratios=True),
             "complex spectrum": self._best["complex spectrum"],
@@ -74,7 +78,11 @@ class Questions:
             probabilities = bayes_probabilities(hypotheses, self._test[real].to_numpy(), self.error)
             scores[CEILING] = probabilities @ [h.study.label == self.comparison.positive for h in hypotheses]
         hertz = dict(zip(real, study.frequencies_hz, strict=True))
-        chosen = {name: " ".join(f"{hertz[c]:.0f}" for c in r.columns) for name, r in recipes.items() if name.startswith("best")}
+        chosen = {
+            name: " ".join(f"{hertz[c]:.0f}" for c in r.columns)
+            for name, r in recipes.items()
+            if name.startswith("best")
+        }
         return areas(scores, positive).assign(
             accuracy=[np.mean((score > 0.5) == positive) for score in scores.values()],
             classifier=[recipes[name].classifier if name in recipes else "Bayes' rule" for name in scores],
@@ -94,7 +102,9 @@ class Questions:
         for name, best in self._best.items():
             recipe = Recipe("svm", best.columns)
             for size in (10, 20, 35, 50, 100, 200, 500, 1000):
-                studies = (pool.groupby("positive").sample(size, random_state=rng) for _ in range(20 if size < 500 else 6))
+                studies = (
+                    pool.groupby("positive").sample(size, random_state=rng) for _ in range(20 if size < 500 else 6)
+                )
                 spread = np.quantile([recipe.trained(each).auc(test) for each in studies], [0.5, 0.1, 0.9])
                 rows.append((f"svm on {name}", size, *spread))
         return pd.DataFrame(rows, columns=["feature", "patients_a_tissue", "auc", "low", "high"])
@@ -120,7 +130,9 @@ class Questions:
                 trained = [recipe.trained(training) for recipe in self._best.values()]
             test = comparison.patients(TEST, self.error, self.seed + 101)
             scores = {index: test[index].to_numpy() for index in self.comparison.indices}
-            scores |= {f"classifier on {features}": each(test) for features, each in zip(self._best, trained, strict=True)}
+            scores |= {
+                f"classifier on {features}": each(test) for features, each in zip(self._best, trained, strict=True)
+            }
             used = [""] * len(self.comparison.indices) + [recipe.classifier for recipe in self._best.values()]
             parts.append(areas(scores, test["positive"]).assign(classifier=used, **{name: value}))
         return pd.concat(parts, ignore_index=True)

@@ -74,7 +74,9 @@ def run_study(
         jobs = [partial(paper.protocol, group, repeat, seed) for repeat in range(paper.PROTOCOL_COHORTS)]
         tasks += [({"comparison": group.name}, job) for job in (partial(paper.separation, group, seed), *jobs)]
     found: dict[str, list[pd.DataFrame]] = {}
-    for tables in progress(Parallel(-1, return_as="generator")(delayed(_labelled)(*task) for task in tasks), len(tasks), "Analysing"):
+    for tables in progress(
+        Parallel(-1, return_as="generator")(delayed(_labelled)(*task) for task in tasks), len(tasks), "Analysing"
+    ):
         for name, table in tables.items():
             found.setdefault(name, []).append(table)
     tables = {name: pd.DataFrame(columns=["comparison", *columns]) for name, columns in _ALWAYS.items()}
@@ -87,7 +89,9 @@ def run_study(
         tables["potential"] = potential_field(patient, richest.frequencies_hz[0])
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
-    results = StudyResults(tables=tables, studies=tuple(study for _, study in members), patient=patient, error=error, seed=seed)
+    results = StudyResults(
+        tables=tables, studies=tuple(study for _, study in members), patient=patient, error=error, seed=seed
+    )
     write_report(results, out, progress)
     return results
 
@@ -99,19 +103,25 @@ def _questions(comparison: Comparison, sources: Sources, error: MeasurementError
     members = comparison.members
 
     def fixing(among: Sequence[Member], name: str, value: float) -> Comparison:
-        changed = [(model, study.with_inputs(**{name: value}) if name in study.varied else study) for model, study in among]
+        changed = [
+            (model, study.with_inputs(**{name: value}) if name in study.varied else study) for model, study in among
+        ]
         return comparison.with_members(changed)
 
     if comparison.has_spectrum and all("d_fascia_mm" in study.varied for _, study in members):
         lows, highs = zip(*(study.ranges["d_fascia_mm"] for _, study in members), strict=True)
         if max(lows) < min(highs):
             if max(lows) > 0:
-                by_fascia[0.0] = comparison.with_members([sources.variant(m, "no-fascia", d_fascia_mm=0.0) for m in members])
+                by_fascia[0.0] = comparison.with_members(
+                    [sources.variant(m, "no-fascia", d_fascia_mm=0.0) for m in members]
+                )
             grid = np.interp(np.linspace(0, 1, 10) ** 2, [0, 1], [max(lows), min(highs)])
             by_fascia |= {value: fixing(members, "d_fascia_mm", value) for value in grid.tolist()}
     if comparison.has_spectrum and any("d_para_mm" in study.inputs for _, study in members):
         sliding = Uniform(low=0, high=2)
-        slid = [sources.variant(m, "offset", probe_offset_mm=sliding) if "d_para_mm" in m[1].inputs else m for m in members]
+        slid = [
+            sources.variant(m, "offset", probe_offset_mm=sliding) if "d_para_mm" in m[1].inputs else m for m in members
+        ]
         by_offset = {value: fixing(slid, "probe_offset_mm", value) for value in np.linspace(0, 2, 9).tolist()}
     for each in (error, None) if comparison.has_spectrum else (None,):
         labels = {"comparison": comparison.name, "measurement": "with error" if each else "noise-free"}

@@ -51,5 +51,11 @@ def best_classifier(patients: pd.DataFrame, columns: Sequence[str], ratios: bool
 def areas(scores: dict[str, Any], positive: Any) -> pd.DataFrame:
     """Return `feature, auc, low, high` for some named scores, with DeLong's 95% intervals."""
     table = pd.DataFrame({name: np.asarray(values) for name, values in scores.items()})
-    found = roc(table.assign(positive=np.where(positive, "yes", "no")), label="positive", positive="yes", features=list(scores), group=False)
+    found = roc(
+        table.assign(positive=np.where(positive, "yes", "no")),
+        label="positive",
+        positive="yes",
+        features=list(scores),
+        group=False,
+    )
     return found.auc[["feature", "auc", "low", "high"]]

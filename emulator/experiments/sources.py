@@ -38,15 +38,17 @@ class Sources:
         for model in sorted(self.at_hand, key=lambda model: len(model.inputs)):
             with suppress(InputError):
                 return model, population(model, source)
-        model = build_emulator(source, self.folder, self.runs, seed=self.seed, overwrite=self.overwrite, progress=self.progress)
+        model = build_emulator(
+            source, self.folder, self.runs, seed=self.seed, overwrite=self.overwrite, progress=self.progress
+        )
         self.at_hand.append(model)
         return model, source
 
     def variant(self, member: Member, suffix: str, **inputs: float | Distribution) -> Member:
         """Return the same study with other values of some inputs, and an emulator for that."""
         _, study = member
-        model, _ = self.member(study.with_inputs(**inputs).model_copy(update={"name": f"{study.name}-{suffix}"}))
-        return model, study.with_inputs(**inputs)
+        model, changed = self.member(study.with_inputs(**inputs).model_copy(update={"name": f"{study.name}-{suffix}"}))
+        return model, changed.model_copy(update={"name": study.name, "tissue": study.label})  # and so the same streams
 
 
 def loaded(source: Source) -> Study | Emulator:

@@ -133,7 +133,9 @@ class _Job:
         y = np.log(np.where(used, case.real, 1)) - case.gain
         posterior = Posterior(likelihoods, y, np.random.default_rng(self.seed))  # the same wherever it is in the table
         row = posterior.summary()
-        density = posterior.gain_density(case.gain_sd, case.gain_sd * _GRID) if case.gain_sd and row["fits_model"] else None
+        density = (
+            posterior.gain_density(case.gain_sd, case.gain_sd * _GRID) if case.gain_sd and row["fits_model"] else None
+        )
         return _Outcome(row, posterior.fitted + case.gain, density)
 
 

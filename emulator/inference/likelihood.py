@@ -37,13 +37,9 @@ class Hypothesis:
             raise InputError(f"The study '{study.name}' varies no input, so there is nothing to infer.")
         return cls(model.select(*columns), study, seed)
 
-    def inputs(self, z: FloatArray) -> dict[str, FloatArray]:
-        varied = {name: d.quantile(p) for (name, d), p in zip(self.study.varied.items(), ndtr(z).T, strict=True)}
-        return {name: np.full(len(z), value) for name, value in self.study.inputs.items() if name not in varied} | varied
-
     def log_spectra(self, z: FloatArray) -> FloatArray:
-        inputs = self.inputs(z)
-        x = np.column_stack([inputs.get(name, np.full(len(z), self.study.fixed.get(name))) for name in self.model.inputs])
+        columns = self.study.columns_at(ndtr(z))
+        x = np.column_stack([columns[name] for name in self.model.inputs])
         return np.log(np.maximum(self.model.means(x), 1e-300))
 
     def prior(self, count: int) -> tuple[FloatArray, FloatArray]:
@@ -59,7 +55,9 @@ class Hypothesis:
     @cached_property
     def emulator_covariance(self) -> FloatArray:
         runs = self.model.leave_one_out
-        by_output = [np.log(np.abs(rows["predicted"] / rows["observed"])) for _, rows in runs.groupby("output", sort=False)]
+        by_output = [
+            np.log(np.abs(rows["predicted"] / rows["observed"])) for _, rows in runs.groupby("output", sort=False)
+        ]
         if len({len(errors) for errors in by_output}) > 1:  # runs failed for some outputs, so they cannot be paired
             return np.diag([np.mean(errors**2) for errors in by_output])
         errors = np.array(by_output)

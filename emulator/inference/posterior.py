@@ -37,7 +37,9 @@ class Posterior:
         if all(s.misfit.min() > 10 * self._points + 200 and s.rounds > 1 for s in samplers):
             return set()  # nothing comes near, and more draws would not change that
         best = max(s.log_evidence for s in samplers)
-        due = {k for k, s in enumerate(samplers) if s.rounds < 3 and s.effective_size < 30 and s.log_evidence > best - 15}
+        due = {
+            k for k, s in enumerate(samplers) if s.rounds < 3 and s.effective_size < 30 and s.log_evidence > best - 15
+        }
         groups = (self._scatter(among) for among in (self._all, *self._estimable().values()))
         due |= {int(scatter.argmax()) for scatter in groups if scatter.sum() > 1 / _WANTED}
         return {k for k in due if samplers[k].rounds < _ROUNDS}
@@ -62,7 +64,11 @@ class Posterior:
         """Return the results by column. What rests on an inadequate sample is withheld, never returned."""
         share, size = self._shares(self._all), 1 / self._scatter(self._all).sum()
         p_value = share @ [s.weights @ chdtrc(self._points, s.misfit) for s in self._samplers]
-        row: dict[str, object] = {"fits_model": bool(p_value >= _MISFIT_P), "fit_p_value": p_value, "effective_samples": size}
+        row: dict[str, object] = {
+            "fits_model": bool(p_value >= _MISFIT_P),
+            "fit_p_value": p_value,
+            "effective_samples": size,
+        }
         if p_value < _MISFIT_P:
             return row | {"note": "no study could have produced this spectrum"}
         if size < ADEQUATE:
@@ -75,13 +81,20 @@ class Posterior:
             if self._scatter(among).sum() > 1 / ADEQUATE:
                 withheld.append(name)
                 continue
-            parts = [(w, s, *_marginal(s, name)) for w, s in zip(self._shares(among), self._samplers, strict=True) if w > 1e-6]
+            parts = [
+                (w, s, *_marginal(s, name))
+                for w, s in zip(self._shares(among), self._samplers, strict=True)
+                if w > 1e-6
+            ]
             values, weights = np.hstack([(values, w * s.weights) for w, s, values, _ in parts])
             limits = np.quantile(values, [0.5, 0.05, 0.95], weights=weights, method="inverted_cdf")
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), limits, strict=True))
             if sum(w * narrowing for w, *_, narrowing in parts) > _VAGUE:
                 vague.append(name)
-        return row | {"undetermined": ", ".join(vague), "note": f"too few draws for {', '.join(withheld)}" * bool(withheld)}
+        return row | {
+            "undetermined": ", ".join(vague),
+            "note": f"too few draws for {', '.join(withheld)}" * bool(withheld),
+        }
 
     def gain_density(self, sd: float, grid: FloatArray) -> FloatArray:
         """Return the posterior density of a log gain of this `sd`, which is part of the likelihood's covariance."""
@@ -90,7 +103,9 @@ class Posterior:
             direction = sd**2 * sampler.likelihood.whitener.sum(axis=0)
             means = sampler.likelihood.residuals(self._y, sampler.log_spectra) @ direction
             variance = max(sd**2 - direction @ direction, (grid[1] - grid[0]) ** 2)
-            density += share * np.exp(-((grid[:, None] - means) ** 2) / (2 * variance)) @ sampler.weights / np.sqrt(variance)
+            density += (
+                share * np.exp(-((grid[:, None] - means) ** 2) / (2 * variance)) @ sampler.weights / np.sqrt(variance)
+            )
         return density
 
 

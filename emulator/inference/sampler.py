@@ -38,18 +38,24 @@ class Sampler:
     def refine(self) -> None:
         if self.rounds:  # the root of the weights spreads the patches out, where the weights alone would bunch them
             spread = np.sqrt(self.weights) if self.effective_size < 2 * _PATCHES else self.weights
-            picks = np.searchsorted(spread.cumsum() / spread.sum(), (np.arange(_PATCHES) + self._rng.uniform()) / _PATCHES)
+            picks = np.searchsorted(
+                spread.cumsum() / spread.sum(), (np.arange(_PATCHES) + self._rng.uniform()) / _PATCHES
+            )
             self._centres = self.z[picks.clip(max=len(self.z) - 1)]
         means, precisions = self._patches(self._centres)
         roots = np.linalg.cholesky(precisions) / _WIDER
-        z = np.vstack(list(means[:, None] + self._rng.normal(size=(_PATCHES, _DRAWS, means.shape[1])) @ np.linalg.inv(roots)))
+        z = np.vstack(
+            list(means[:, None] + self._rng.normal(size=(_PATCHES, _DRAWS, means.shape[1])) @ np.linalg.inv(roots))
+        )
         log_spectra = self.likelihood.hypothesis.log_spectra(z)
 
         affine = np.concatenate([roots, -means[:, None] @ roots], axis=1)  # (z, 1) × affine is standard normal
         exponents = -(affine @ affine.mT).reshape(_PATCHES, -1) / 2
         exponents[:, -1] += np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         self._exponents = np.vstack([self._exponents, exponents])
-        self._log_mixture = np.r_[np.logaddexp(self._log_mixture, _log_sum(self.z, exponents)), _log_sum(z, self._exponents)]
+        self._log_mixture = np.r_[
+            np.logaddexp(self._log_mixture, _log_sum(self.z, exponents)), _log_sum(z, self._exponents)
+        ]
 
         self.z, self.log_spectra = np.vstack([self.z, z]), np.vstack([self.log_spectra, log_spectra])
         self.misfit = np.r_[self.misfit, np.square(self.likelihood.residuals(self._y, log_spectra)).sum(axis=1)]

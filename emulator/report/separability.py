@@ -21,7 +21,7 @@ def roc_curves(curves: pd.DataFrame, auc: pd.DataFrame, *, most: int = 6, ax: Ax
         sns.lineplot(points, x="fpr", y="tpr", estimator=None, sort=False, color=colour, clip_on=False, ax=ax)
         lines.append(ax.lines[-1])
     ax.plot([0, 1], [0, 1], color=style.GREY, linestyle=":", linewidth=1, zorder=0)
-    labels = [f"{_short(feature)}  {value:.3f}" for feature, value in areas.items()]
+    labels = [f"{style.short(feature)}  {value:.3f}" for feature, value in areas.items()]
     if (areas >= 0.4).all() or (areas <= 0.6).all():
         ax.legend(
             lines, labels, title="AUC", loc="lower right" if areas.min() >= 0.4 else "upper left", handlelength=1.2
@@ -39,7 +39,7 @@ def score_plot(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     for (name, rows), colour, marker in zip(scores.groupby("class"), style.PALETTE, _MARKERS, strict=False):
         sns.scatterplot(rows, x="x", y="y", color=colour, marker=marker, s=16, alpha=0.7, linewidth=0, ax=ax)
         dots.append(ax.collections[-1])
-        labels.append(_short(name))
+        labels.append(style.short(name))
     ax.legend(dots, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, handletextpad=0.1)
     component = _COMPONENT[scores["method"].iloc[0]]
     ax.set(xlabel=component.format(1), ylabel=component.format(2))
@@ -52,12 +52,6 @@ def ratio_bars(ratios: pd.DataFrame, *, most: int = 10, ax: Axes | None = None) 
     shown = ratios.head(most).reset_index(drop=True)
     sns.barplot(x=shown["t"], y=shown.index, orient="y", color=style.PALETTE[0], saturation=1, errorbar=None, ax=ax)
     pairs = zip(shown["numerator"], shown["denominator"], strict=True)
-    ax.set_yticks(shown.index, [f"{_short(above)} / {_short(below)}" for above, below in pairs])
+    ax.set_yticks(shown.index, [f"{style.short(above)} / {style.short(below)}" for above, below in pairs])
     ax.set(xlabel="t statistic of the log-ratio", ylabel="")
     return ax
-
-
-def _short(name: object, most: int = 20) -> str:
-    """Cut the middle from a long name, which would squeeze the axes to nothing."""
-    text = str(name)
-    return style.text(text if len(text) <= most else f"{text[: most - 8]}…{text[-7:]}")

@@ -1,14 +1,18 @@
 """One look for every figure: palette, labels with units, and files fit for a journal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from emulator.files import atomic_write
 
@@ -35,6 +39,37 @@ def label(column: str) -> str:
     if stem and suffix in _SUFFIXES:
         return text(f"{stem} ({_SUFFIXES[suffix]})")
     return text(next((f"{column} ({unit})" for pattern, unit in _UNITS if re.fullmatch(pattern, column)), column))
+
+
+def short(name: object, most: int = 24) -> str:
+    """Cut the middle from a long name, which would squeeze the axes to nothing."""
+    whole = str(name)
+    return text(whole if len(whole) <= most else f"{whole[: most - 8]}…{whole[-7:]}")
+
+
+def colours(names: Iterable[Any]) -> dict[Any, str]:
+    """Give each distinct name a colour, in order, with thyroid and parathyroid always the same."""
+    ordered = sorted(dict.fromkeys(names), key=lambda name: {"thyroid": 0, "parathyroid": 1}.get(name, 2))
+    skipped = 1 if ordered[:1] == ["parathyroid"] else 0
+    return dict(zip(ordered, islice(cycle(PALETTE), skipped, None), strict=False))
+
+
+def bands(table: pd.DataFrame, x: str, y: str, by: str, ax: Axes, **line: Any) -> None:
+    """Draw a line for each value of `by`, shaded from `low` to `high` where the table has them, with a legend."""
+    palette, lines = colours(table[by]), []
+    for name, rows in table.groupby(by, sort=False, observed=True):
+        lines += ax.plot(rows[x], rows[y], color=palette[name], **line)
+        if "low" in rows:
+            ax.fill_between(rows[x], rows["low"], rows["high"], color=palette[name], alpha=0.18, linewidth=0)
+    ax.legend(lines, [short(name, 32) for name in dict.fromkeys(table[by])], handlelength=1.2, fontsize="small")
+
+
+def thousands(ax: Axes) -> None:
+    """Keep tick labels short and apart where values run to many digits, as fmid does."""
+    for axis, limits in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
+        if 1e4 < max(map(abs, limits)) < 1e12:
+            axis.set_major_formatter(EngFormatter(sep=""))
+    ax.locator_params(nbins=5)
 
 
 def axes(ax: Axes | None) -> Axes:

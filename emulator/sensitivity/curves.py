@@ -37,5 +37,8 @@ def main_effects(problem: Problem, seed: int = 0) -> pd.DataFrame:
     for k, (name, distribution) in enumerate(problem.study.varied.items()):
         means = problem(np.where(np.arange(d) == k, probability[:, None, None], others)).mean(axis=1)
         keys = {"input": name, "probability": probability, "at": distribution.quantile(probability)}
-        parts += [pd.DataFrame({"output": output, **keys, "mean": m}) for output, m in zip(problem.outputs, means.T, strict=True)]
+        parts += [
+            pd.DataFrame({"output": output, **keys, "mean": m})
+            for output, m in zip(problem.outputs, means.T, strict=True)
+        ]
     return pd.concat(parts, ignore_index=True)

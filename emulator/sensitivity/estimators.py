@@ -54,5 +54,7 @@ def sobol_indices(y: FloatArray, inputs: int) -> tuple[FloatArray, FloatArray, F
     a, b, ab, ba = y[0], y[1], y[2 : 2 + inputs], y[2 + inputs :]
     first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
     second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
-    first_, total_, second_ = (np.where(constant, np.nan, np.reshape(s, (-1, y.shape[-1]))) for s in (first, total, second))
+    first_, total_, second_ = (
+        np.where(constant, np.nan, np.reshape(s, (-1, y.shape[-1]))) for s in (first, total, second)
+    )
     return first_, total_, second_

@@ -10,6 +10,7 @@ from scipy.stats import qmc
 
 from emulator.arrays import FloatArray
 from emulator.errors import InputError, caution
+from emulator.progress import Progress, quietly
 from emulator.sensitivity.estimators import rank_correlations, saltelli_design, sobol_indices
 from emulator.sensitivity.problem import Problem
 
@@ -31,7 +32,13 @@ class Indices:
 
 
 def converged_indices(
-    problem: Problem, *, tolerance: float = 0.005, pairs: bool = True, most_samples: int = MOST_SAMPLES, seed: int = 0
+    problem: Problem,
+    *,
+    tolerance: float = 0.005,
+    pairs: bool = True,
+    most_samples: int = MOST_SAMPLES,
+    seed: int = 0,
+    progress: Progress = quietly,
 ) -> Indices:
     """Double independent scrambles of a Sobol sequence until every index is known to ±`tolerance`."""
     if not tolerance > 0:
@@ -47,7 +54,7 @@ def converged_indices(
     values = [np.empty((cost // SCRAMBLES, 0, len(problem.outputs)))] * SCRAMBLES
     while True:
         more = size or min(256, 2 ** int(np.log2(budget)))
-        for k in range(SCRAMBLES):
+        for k in progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {(size + more) * cost:,} points"):
             design = saltelli_design(sequences[k].random(more), pairs)
             base[k], values[k] = np.hstack([base[k], design[:2]]), np.hstack([values[k], problem(design)])
         size += more
@@ -66,16 +73,28 @@ def converged_indices(
     columns = {name: column.clip(floor, 1) for name, column in columns.items()} | {"sampling_error": error}
 
     def tidy(rows: slice, keys: list[tuple[str, str]], names: list[str]) -> pd.DataFrame:
-        table = pd.DataFrame([(output, *key) for output, key in product(problem.outputs, keys)], columns=["output", *names])
+        table = pd.DataFrame(
+            [(output, *key) for output, key in product(problem.outputs, keys)], columns=["output", *names]
+        )
         return table.assign(**{name: column[rows].T.ravel() for name, column in columns.items()}, samples=size * cost)
 
     indices = tidy(slice(4 * d), [(name, method) for method in METHODS for name in problem.inputs], ["input", "method"])
     interactions = tidy(slice(4 * d, None), list(combinations(problem.inputs, 2)) if pairs else [], ["input", "other"])
     indices, interactions = (
-        table.assign(note=np.select([table["value"].isna(), table["sampling_error"] > tolerance], ["constant", "not converged"], ""))
+        table.assign(
+            note=np.select(
+                [table["value"].isna(), table["sampling_error"] > tolerance], ["constant", "not converged"], ""
+            )
+        )
         for table in (with_levels(indices), interactions)
     )
-    return Indices(indices=indices, interactions=interactions, samples=size * cost, sampling_error=worst, converged=worst <= tolerance)
+    return Indices(
+        indices=indices,
+        interactions=interactions,
+        samples=size * cost,
+        sampling_error=worst,
+        converged=worst <= tolerance,
+    )
 
 
 def level(coefficient: "pd.Series[float]") -> "pd.Series[str]":
@@ -90,7 +109,9 @@ def with_levels(table: pd.DataFrame) -> pd.DataFrame:
 
 def _estimate(base: FloatArray, y: FloatArray) -> FloatArray:
     """Return every index, a row each in the order of METHODS and then the pairs."""
-    return np.vstack([*rank_correlations(np.vstack(list(base)), np.vstack(list(y[:2]))), *sobol_indices(y, base.shape[-1])])
+    return np.vstack(
+        [*rank_correlations(np.vstack(list(base)), np.vstack(list(y[:2]))), *sobol_indices(y, base.shape[-1])]
+    )
 
 
 def _emulator_error(problem: Problem, design: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:

@@ -36,6 +36,18 @@ def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[st
             half = 1.959964 * np.sqrt((1 + r**2 / 2) / (freedom - 1))
             limits = {"low": np.tanh(np.arctanh(r) - half), "high": np.tanh(np.arctanh(r) + half)}
             p = 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / (1 - r**2)))
-            parts.append(pd.DataFrame({"output": output, "input": names, "method": method, "value": r, **limits, "p_value": p, "samples": len(x)}))
+            parts.append(
+                pd.DataFrame(
+                    {
+                        "output": output,
+                        "input": names,
+                        "method": method,
+                        "value": r,
+                        **limits,
+                        "p_value": p,
+                        "samples": len(x),
+                    }
+                )
+            )
     table = with_levels(pd.concat(parts, ignore_index=True))
     return table.assign(note=np.where(table["value"].isna(), "constant", ""))

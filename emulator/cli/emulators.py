@@ -1,0 +1,154 @@
+"""The commands that make and use an emulator: `train`, `validate`, `predict` and `cohort`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emulator.cli.common import (
+    Exclude,
+    Independent,
+    Inputs,
+    Model,
+    OutDir,
+    OutFile,
+    Outputs,
+    OwnStudy,
+    Runs,
+    Seed,
+    Swapped,
+    progress,
+    show,
+    write_tables,
+)
+from emulator.errors import InputError
+from emulator.files import protect_inputs
+
+Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Accept inputs beyond the trained range.")]
+
+
+def train(
+    runs: Runs,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The JSON file to write.", dir_okay=False)],
+    study: OwnStudy = None,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    exclude: Exclude = None,
+    spectrum: Annotated[
+        bool, typer.Option("--spectrum", help="Emulate the complex spectrum, and the cell and follicle indices, too.")
+    ] = False,
+    seed: Seed = 0,
+) -> None:
+    """Fit an emulator to a table of runs, from this solver or any other."""
+    from emulator import models
+    from emulator.gp.storage import save_emulator
+
+    protect_inputs([runs, study], [out])
+    if out.suffix.lower() != ".json":
+        raise InputError(f"An emulator is saved as JSON, so name it {out.with_suffix('.json')}.")
+    model = models.train(
+        runs,
+        study,
+        inputs=inputs or (),
+        outputs=outputs or (),
+        exclude=exclude or (),
+        spectrum=spectrum,
+        seed=seed,
+        progress=progress,
+    )
+    save_emulator(model, out)
+    print(f"Inputs: {', '.join(model.inputs)}\nRuns: {len(model.runs):,}\n\nLeave-one-out validation:")
+    show(model.validation, most=20)
+    print(f"\nWrote {out}")
+
+
+def validate(
+    model: Model,
+    out: OutDir,
+    runs: Annotated[
+        Path | None, typer.Argument(metavar="[RUNS]", help="Fresh runs. Without them, each training run is left out.")
+    ] = None,
+    outputs: Outputs = None,
+    extrapolate: Extrapolate = False,
+) -> None:
+    """Measure an emulator's errors, Q² and coverage."""
+    from emulator.gp import validation
+    from emulator.models import load_emulator
+    from emulator.report.validation import save_validation
+    from emulator.tables import opened
+
+    emulator = load_emulator(model)
+    emulator = emulator.select(*outputs) if outputs else emulator
+    if runs is None:
+        found = validation.validate(emulator)
+    else:
+        with opened(runs) as table:
+            found = validation.validate(emulator, table, extrapolate=extrapolate)
+    write_tables(out, [runs], validation=found.scores, predictions=found.predictions)
+    scored = list(found.scores["output"])
+    drawn = [name for name in emulator.indices if name in scored] or scored
+    for start in range(0, min(len(drawn), 24), 4):
+        save_validation(
+            found.predictions, drawn[start : start + 4], out / f"validation{f'-{start // 4 + 1}' * bool(start)}"
+        )
+    show(found.scores)
+    print(
+        f"\n{'Leave-one-out' if runs is None else 'On ' + str(runs)}; relative_rmse and coverage are fractions. Wrote {out}"
+    )
+
+
+def predict(
+    model: Model,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A column for each input.")],
+    out: OutFile,
+    outputs: Outputs = None,
+    extrapolate: Extrapolate = False,
+) -> None:
+    """Predict each row's outputs, with their sds and 95% intervals."""
+    from emulator.models import load_emulator
+    from emulator.tables import check_writable, opened, write_chunks
+
+    protect_inputs([model, table], [out])
+    emulator = load_emulator(model)
+    emulator = emulator.select(*outputs) if outputs else emulator
+    with opened(table) as rows:
+        check_writable(out, len(rows))
+        emulator.checked(rows, extrapolate)
+        starts = range(0, len(rows) or 1, 50_000)
+        chunks = (emulator.predict(rows.iloc[start : start + 50_000], extrapolate=extrapolate) for start in starts)
+        write_chunks(progress(chunks, len(starts), "Predicting"), out)
+    print(f"Wrote {out}. Rows: {len(rows):,}. Outputs: {len(emulator.outputs)}.")
+
+
+def cohort(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Saved emulators, or built-in names.")],
+    patients: Annotated[int, typer.Option(min=1, metavar="N", help="How many for each model.")],
+    out: OutFile,
+    study: Swapped = None,
+    gain_sd: Annotated[
+        float | None, typer.Option(metavar="S", help="The sd of each placement's log gain. 0.03 once error is on.")
+    ] = None,
+    noise_sd: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="The sd of the log noise at each frequency. 0.01 once error is on."),
+    ] = None,
+    placements: Annotated[int, typer.Option(min=1, metavar="N", help="Measure each patient N times.")] = 1,
+    spectrum: Annotated[bool, typer.Option("--spectrum", help="Keep the whole complex spectrum.")] = False,
+    assume_independent: Independent = False,
+    seed: Seed = 0,
+) -> None:
+    """Draw virtual patients. Any of --gain-sd, --noise-sd and --placements turns measurement error on."""
+    from emulator.cohorts import CHUNK_ROWS, cohort_chunks
+    from emulator.measurement import MeasurementError
+    from emulator.populations import populations
+    from emulator.tables import check_writable, write_chunks
+
+    protect_inputs([*models, *(study or ())], [out])
+    check_writable(out, rows := len(models) * patients * placements)
+    given = {name: sd for name, sd in (("gain_sd", gain_sd), ("noise_sd", noise_sd)) if sd is not None}
+    error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
+    members = populations(models, study, assume_independent=assume_independent)
+    chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
+    write_chunks(progress(chunks, len(models) * -(-patients * placements // CHUNK_ROWS), "Drawing patients"), out)
+    noise = f"gain sd {error.gain_sd:g} and noise sd {error.noise_sd:g}" if error else "no measurement error"
+    print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.name for _, each in members)}, with {noise}.")

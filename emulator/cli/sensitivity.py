@@ -1,0 +1,86 @@
+"""The commands for sensitivity: `sensitivity` on an emulator, and `correlate` on runs alone."""
+
+from typing import Annotated
+
+import typer
+
+from emulator.cli.common import (
+    Exclude,
+    Independent,
+    Inputs,
+    Model,
+    OutDir,
+    Outputs,
+    OwnStudy,
+    Runs,
+    Seed,
+    progress,
+    show,
+    write_tables,
+)
+
+
+def sensitivity(
+    model: Model,
+    out: OutDir,
+    study: Annotated[
+        str | None, typer.Option("--study", metavar="STUDY", help="Other distributions, within the trained range.")
+    ] = None,
+    outputs: Outputs = None,
+    tolerance: Annotated[float, typer.Option(metavar="T", help="Sample until every index is known to ±T.")] = 0.005,
+    assume_independent: Independent = False,
+    seed: Seed = 0,
+) -> None:
+    """Find converged PRCC, Spearman and Sobol indices, with the emulator's own error."""
+    from emulator.analysis import sensitivity_analysis
+    from emulator.report import sensitivity as figures
+    from emulator.report.style import panels
+
+    found = sensitivity_analysis(
+        model,
+        study,
+        outputs=outputs or (),
+        tolerance=tolerance,
+        assume_independent=assume_independent,
+        seed=seed,
+        progress=progress,
+    )
+    tables = {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects", "frequencies")}
+    if len(found.published):
+        tables["published"] = found.published
+    write_tables(out, [model, study], sensitivity=found.indices, **tables)
+    shown = (outputs and found.problem.outputs) or (found.model.indices if found.model else [])
+    figures.save_indices(found.indices, shown[:4], out / "sensitivity")
+    figures.save_curves(found.convergence, found.main_effects, shown[:4], out / "curves")
+    with panels(out / "totals", 1 + bool(len(found.frequencies)), size=(4.8, 3.4)) as axes:
+        figures.total_heatmap(found.indices, ax=axes[0])
+        for ax in axes[1:]:
+            figures.frequency_curves(found.frequencies, ax=ax)
+
+    totals = found.indices[found.indices["method"] == "sobol_total"]
+    table = totals.set_index(["output", "input"])["value"].round(3).unstack(sort=False)
+    print("Total Sobol indices:")
+    show(table.rename_axis(columns=None).reset_index(allow_duplicates=True))
+    if constant := list(totals.loc[totals["value"].isna(), "output"].unique()):
+        print(f"Constant, and so without indices: {', '.join(constant)}.")
+    verdict = "Converged" if found.converged else "Did not converge"
+    print(f"\n{verdict}: {found.samples:,} samples left errors within ±{found.sampling_error:.4f}. Wrote {out}")
+
+
+def correlate(
+    runs: Runs,
+    out: OutDir,
+    study: OwnStudy = None,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    exclude: Exclude = None,
+) -> None:
+    """Find PRCC and Spearman correlations, with p-values, from a table of runs alone."""
+    from emulator import analysis
+    from emulator.report.sensitivity import save_indices
+
+    table = analysis.correlate(runs, study, inputs=inputs or (), outputs=outputs or (), exclude=exclude or ())
+    write_tables(out, [runs], sensitivity=table)
+    save_indices(table, list(table["output"].unique()[:4]), out / "sensitivity")
+    show(table[table["method"] == "prcc"].drop(columns="samples"))
+    print(f"\nWrote {out}")

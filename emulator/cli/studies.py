@@ -1,0 +1,84 @@
+"""The commands that start from a study: `study`, `init` and `design`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, Seed, progress
+from emulator.files import protect_inputs
+
+
+def study(
+    out: OutDir,
+    studies: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[STUDY]...", help="Built-in names, TOML files or saved emulators. By default, the paper's four."
+        ),
+    ] = None,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Solve and train everything anew.")] = False,
+    runs: Annotated[
+        int | None, typer.Option(min=10, metavar="N", help="Solve anew with N runs a study, in place of 400.")
+    ] = None,
+    gain_sd: GainSd = 0.03,
+    noise_sd: NoiseSd = 0.01,
+    overwrite: Overwrite = False,
+    seed: Seed = 0,
+) -> None:
+    """Run the whole study, and write its tables, figures and report."""
+    import textwrap
+
+    from emulator.experiments.run import run_study
+    from emulator.measurement import MeasurementError
+    from emulator.report.findings import findings
+    from emulator.studies import PAPER_STUDIES
+
+    results = run_study(
+        studies or PAPER_STUDIES,
+        out=out,
+        from_scratch=from_scratch,
+        runs=runs,
+        error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd),
+        overwrite=overwrite,
+        seed=seed,
+        progress=progress,
+    )
+    for sentence in findings(results):
+        print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+    print(f"\nThese hold for this model, under its assumptions. Open {out / 'report.html'}")
+
+
+def init(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="The built-in study, or TOML file, to start from.")],
+    out: OutFile,
+) -> None:
+    """Write a commented study file to edit."""
+    from emulator.study_template import write_study
+
+    write_study(study, out)
+    print(f"Wrote {out}. Edit it, then run: eis-emulator study {out} --out results")
+
+
+def design(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="STUDY|MODEL", help="A study, for a hypercube, or a saved emulator, for its next runs."),
+    ],
+    runs: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs.")],
+    out: OutFile,
+    adaptive: Annotated[
+        bool, typer.Option("--adaptive", help="Take a built-in name as its emulator, not as its study.")
+    ] = False,
+    seed: Seed = 0,
+) -> None:
+    """Choose inputs for any simulator: a Latin hypercube, or the runs that an emulator most needs."""
+    from emulator.adaptive import next_runs
+    from emulator.design import hypercube
+    from emulator.tables import check_writable, write_table
+
+    protect_inputs([source], [out])
+    check_writable(out, runs)
+    adaptive = adaptive or Path(source).suffix.lower() == ".json"
+    write_table(next_runs(source, runs, seed) if adaptive else hypercube(source, runs, seed), out)
+    print(f"Wrote {out}: {runs:,} runs {'where the emulator is least sure' if adaptive else 'in a Latin hypercube'}.")

@@ -1,0 +1,60 @@
+"""The report: one HTML file that holds its own figures."""
+
+import base64
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from joblib import Parallel, delayed
+
+from emulator.files import atomic_write
+from emulator.progress import Progress, quietly
+from emulator.report.figures import figures
+from emulator.report.findings import disagreements, findings
+from emulator.report.results import StudyResults
+
+_LIBRARIES = (
+    "eis-emulator",
+    "scikit-fem",
+    "GPy",
+    "SALib",
+    "scikit-learn",
+    "pydoe",
+    "numpy",
+    "scipy",
+    "pandas",
+    "seaborn",
+)
+
+
+def write_report(results: StudyResults, out: Path, progress: Progress = quietly) -> None:
+    """Save every figure in `out/figures`, as PNG and SVG, and then `out/report.html`."""
+    savers = dict(figures(results))
+    stems = {name: out / "figures" / name for name in savers}
+    saved = Parallel(-1, return_as="generator_unordered")(delayed(save)(stems[name]) for name, save in savers.items())
+    list(progress(saved, len(savers), "Drawing"))
+    environment = Environment(
+        loader=PackageLoader("emulator.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["cell"] = _cell
+    page = environment.get_template("report.html").render(
+        r=results,
+        images={name: base64.b64encode(stem.with_suffix(".png").read_bytes()).decode() for name, stem in stems.items()},
+        findings=findings(results),
+        disagreements=disagreements(results),
+        versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    )
+    with atomic_write(out / "report.html") as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if pd.isna(value):
+        return ""
+    return (
+        f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3f}" if 0.01 <= abs(value) < 1000 else f"{value:.2g}"
+    )

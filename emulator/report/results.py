@@ -1,0 +1,34 @@
+"""What a study hands to its report."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from emulator.measurement import MeasurementError
+from emulator.studies import Study
+from emulator.tissue.parameters import Tissue
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StudyResults:
+    """`tables` go by the names of their files. `patient` is the one whose potential is drawn."""
+
+    tables: dict[str, pd.DataFrame]
+    studies: tuple[Study, ...]
+    patient: Tissue | None
+    error: MeasurementError
+    seed: int
+
+    def rows(self, name: str, **keys: object) -> pd.DataFrame:
+        """Return the rows of a table that have these values. A table that the study did not make has none."""
+        table = self.tables.get(name, pd.DataFrame())
+        for key, value in keys.items() if len(table) else ():
+            table = table[table[key] == value]
+        return table
+
+    def distinct(self, name: str, column: str, **keys: object) -> list[str]:
+        return list(dict.fromkeys(self.rows(name, **keys).get(column, [])))
+
+    def indices(self, study: str) -> list[str]:
+        """Name the outputs of a study that figures show."""
+        return self.distinct("validation_runs", "output", study=study)[:4]

@@ -1,0 +1,87 @@
+"""Figures of spectra and their indices, virtual and measured."""
+
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from emulator.report import style
+
+_MOST_LINES = 300
+
+
+def spectrum_bands(bands: pd.DataFrame, part: str = "Z", *, ax: Axes | None = None) -> Axes:
+    """Draw each tissue's median and central 95%: the real part ("Z"), or the imaginary ("X")."""
+    ax = style.axes(ax)
+    style.bands(bands[bands["part"] == part], "frequency_hz", "median", "tissue", ax)
+    ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="Real part (Ω)" if part == "Z" else "Imaginary part (Ω)")
+    return ax
+
+
+def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw measured spectra, by class, over one cohort's central 95%."""
+    ax, palette = style.axes(ax), style.colours(spectra["class"])
+    handles = [
+        ax.fill_between(band["frequency_hz"], band["low"], band["high"], color=style.GREY, alpha=0.3, linewidth=0)
+    ]
+    for name, colour in palette.items():
+        lines = _lines(spectra[spectra["class"] == name], "real", _MOST_LINES // len(palette) + 1)
+        handles.append(ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, alpha=0.7)))
+    ax.legend(handles[:9], ["cohort, central 95%", *map(style.short, palette)][:9], fontsize="small")
+    ax.set(xscale="log", yscale="log", xlabel="Frequency (Hz)", ylabel="Real part (Ω)")
+    ax.autoscale()
+    return ax
+
+
+def index_scatter(
+    patients: pd.DataFrame, x: str, y: str, by: str = "tissue", *, ax: Axes | None = None, **marks: object
+) -> Axes:
+    ax, rows = style.axes(ax), patients.dropna(subset=[x, y])
+    for name, colour in style.colours(rows[by]).items():
+        look = {"color": colour, "s": 9, "alpha": 0.6, "linewidth": 0, "label": " " + style.short(name)} | marks
+        sns.scatterplot(rows[rows[by] == name].head(1000), x=x, y=y, ax=ax, **look)
+    ax.set(xlabel=style.label(x), ylabel=style.label(y))
+    style.thousands(ax)
+    return ax
+
+
+def residuals_by_frequency(residuals: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw log(measured / fitted) for each spectrum, and the mean. A shape that they share is the model's error."""
+    ax, rows = style.axes(ax), residuals.assign(percent=100 * residuals["residual"])
+    for (fits, each), colour in zip(
+        rows.groupby(~rows["fits_model"]), style.PALETTE[1 - rows["fits_model"].any() :], strict=False
+    ):
+        name = "does not fit" if fits else "fits the model"
+        ax.add_collection(
+            LineCollection(_lines(each, "percent", _MOST_LINES), colors=colour, linewidths=0.6, alpha=0.4, label=name)
+        )
+    sns.lineplot(rows, x="frequency_hz", y="percent", color="black", errorbar=None, label="mean", ax=ax)
+    ax.axhline(0, color=style.GREY, linestyle=":", linewidth=1)
+    ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="100 × log(measured / fitted)")
+    return ax
+
+
+def save_agreement(
+    inside: pd.DataFrame, spectra: pd.DataFrame, measured: pd.DataFrame, cohorts: pd.DataFrame, out: Path
+) -> None:
+    """Save measured spectra over each cohort's band, and measured indices over each cohort's."""
+    studies = list(dict.fromkeys(inside["study"]))
+    with style.panels(out / "spectra", len(studies), 2, size=(4.4, 3.2)) as axes:
+        for ax, study in zip(axes, studies, strict=True):
+            band = inside[(inside["study"] == study) & (inside["class"] == "all")]
+            measured_over_band(spectra, band, ax=ax).set_title(style.short(study, 40))
+    classes = spectra.groupby("spectrum")["class"].first().reindex(range(1, len(measured) + 1))
+    measured = measured.assign(shown=classes.to_numpy())
+    pairs = list(combinations(["Z1", "Z14", "fmid"], 2))
+    with style.panels(out / "indices", 3 * len(studies), size=(3.4, 2.7)) as axes:
+        for ax, (study, (x, y)) in zip(axes, ((study, pair) for study in studies for pair in pairs), strict=True):
+            index_scatter(cohorts[cohorts["study"] == study], x, y, "study", ax=ax, color="#bbbbbb")
+            index_scatter(measured, x, y, "shown", ax=ax, s=16, alpha=0.9)
+
+
+def _lines(rows: pd.DataFrame, y: str, most: int) -> list[object]:
+    shown = rows[rows["spectrum"].isin(rows["spectrum"].unique()[:most])]
+    return [each[["frequency_hz", y]].to_numpy() for _, each in shown.groupby("spectrum")]

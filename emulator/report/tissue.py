@@ -1,0 +1,103 @@
+"""A drawing of the model's three scales, and of a solved potential."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
+from matplotlib.patches import Circle, Rectangle, Wedge
+
+from emulator.report import style
+from emulator.tissue.parameters import Tissue
+
+_CELLS, _THYROID, _CONNECTIVE, _FLUID = "#f0b48c", "#a9d0ea", "#9ddcc4", "#eeeeee"
+
+
+def draw_cells(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
+    """Draw the lattice of cells to scale, but for the membrane."""
+    ax = _lattice(style.axes(ax), tissue.x_cell_um, tissue.y_cell_um, tissue.d_ecs_um, _FLUID, _CELLS, "black")
+    ax.text(0, 0, "cytoplasm,\nin a membrane", ha="center", va="center", fontsize="x-small")
+    ax.set(title="Cells, in extracellular space")
+    return ax
+
+
+def draw_follicles(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
+    """Draw the lattice of follicles to scale: the thyroid's own, or those of the bed around a gland."""
+    side, gap, wall = tissue.bed_d_follicle_um, tissue.bed_d_ct_um, tissue.bed_y_cell_um + tissue.bed_d_ecs_um
+    if tissue.d_follicle_um and tissue.d_ct_um:
+        side, gap, wall = tissue.d_follicle_um, tissue.d_ct_um, tissue.y_cell_um + tissue.d_ecs_um
+    ax = _lattice(style.axes(ax), side, side, gap, _CONNECTIVE, _CELLS, "none")
+    for x, y in np.ndindex(3, 3):
+        corner = (np.array([x, y]) - 1) * (side + gap) - side / 2 + wall
+        ax.add_patch(Rectangle(tuple(corner), side - 2 * wall, side - 2 * wall, color=_THYROID, linewidth=0))
+    ax.text(0, 0, "colloid, in a\nwall of cells", ha="center", va="center", fontsize="x-small")
+    ax.set(title="Follicles, in connective tissue")
+    return ax
+
+
+def draw_section(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
+    """Draw the tissue scale from the side."""
+    ax, probe, fascia, gland = style.axes(ax), tissue.probe, tissue.d_fascia_mm, (tissue.d_para_mm or 0) / 2
+    half = 1.3 * max(probe.reach, gland, fascia)
+    ax.add_patch(Rectangle((-half, fascia), 2 * half, 2 * half, color=_THYROID, linewidth=0))
+    ax.add_patch(Rectangle((-half, 0), 2 * half, fascia, color=_CONNECTIVE, linewidth=0))
+    ax.add_patch(Wedge((0, fascia), gland, 0, 180, color=_CELLS, linewidth=0))
+    for x in probe.centres.real:
+        ax.add_patch(Rectangle((x - probe.radius, 0), 2 * probe.radius, -0.04 * half, color="black", linewidth=0))
+    names = {"electrodes": -0.16 * half, "thyroid": 1.3 * half} | ({"parathyroid": fascia + gland / 2} if gland else {})
+    for name, depth in names.items():
+        ax.text(0, depth, name, ha="center", va="center", fontsize="small")
+    if fascia:
+        ax.text(-0.97 * half, -0.03 * half, "fascia", va="bottom", fontsize="small", color=style.PALETTE[2])
+    ax.set(
+        xlim=(-half, half),
+        ylim=(1.6 * half, -0.4 * half),
+        aspect=1,
+        xlabel="x (mm)",
+        ylabel="Depth (mm)",
+        title="Tissue",
+    )
+    return ax
+
+
+def potential_map(field: pd.DataFrame, tissue: Tissue, plane: str = "surface", *, ax: Axes | None = None) -> Axes:
+    """Draw the potential on the "surface", or on the "section" through the driving discs."""
+    ax, rows, probe = style.axes(ax), field[field["plane"] == plane], tissue.probe
+    x, y = ("x_mm", "y_mm") if plane == "surface" else ("along_mm", "depth_mm")
+    steps = field["volts"].abs().max() * 1.01 * 2.0 ** np.arange(-8, 1)
+    levels = np.r_[-steps[::-1], steps]
+    filled = ax.tricontourf(rows[x], rows[y], rows["volts"], levels, cmap="RdBu_r", norm=BoundaryNorm(levels, 256))
+    ax.figure.colorbar(
+        filled, ax=ax, label="Potential for 1 mA (V)", format="%.2g", shrink=0.8, ticks=levels[[0, 3, 6, 11, 14, 17]]
+    )
+    gland = (tissue.d_para_mm or 0) / 2
+    outline = {"fill": False, "edgecolor": "black", "linewidth": 0.8}
+    if plane == "surface":
+        for centre in probe.centres:
+            ax.add_patch(Circle((centre.real, centre.imag), probe.radius, **outline))
+        ax.add_patch(Circle((0, 0), gland, linestyle="--", **outline))
+        ax.set(xlabel="x (mm)", ylabel="y (mm)", title="On the surface", aspect=1)
+    else:
+        source, sink = probe.centres[:2]
+        axis = -(source + sink) / 2 * abs(source - sink) / (source - sink)  # the gland's axis, as seen from the plane
+        ax.add_patch(
+            Wedge(
+                (axis.real, tissue.d_fascia_mm),
+                np.sqrt(max(gland**2 - axis.imag**2, 0)),
+                0,
+                180,
+                linestyle="--",
+                **outline,
+            )
+        )
+        ax.set(xlabel="Along the driving pair (mm)", ylabel="Depth (mm)", title="Under the driving discs", aspect=1)
+        ax.invert_yaxis()
+    return ax
+
+
+def _lattice(ax: Axes, width: float, height: float, gap: float, between: str, inside: str, edge: str) -> Axes:
+    for x, y in np.ndindex(3, 3):
+        corner = ((x - 1) * (width + gap) - width / 2, (y - 1) * (height + gap) - height / 2)
+        ax.add_patch(Rectangle(corner, width, height, facecolor=inside, edgecolor=edge, linewidth=0.8))
+    half = 1.15 * min(width, height) + gap
+    ax.set(facecolor=between, xlim=(-half, half), ylim=(-half, half), aspect=1, xlabel="x (µm)", ylabel="y (µm)")
+    return ax
