@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from emulator.design import is_fair
@@ -17,7 +18,7 @@ from emulator.progress import Progress, quietly
 from emulator.published import beside_published
 from emulator.run_columns import choose_columns
 from emulator.sensitivity import curves
-from emulator.sensitivity.indices import MOST_SAMPLES, Indices, converged_indices
+from emulator.sensitivity.indices import CORRELATIONS, MOST_SAMPLES, Sampling, correlation_table, level, sobol_table
 from emulator.sensitivity.problem import Function, Problem
 from emulator.sensitivity.runs import correlations
 from emulator.studies import Study, load_study
@@ -27,13 +28,28 @@ DRAWS = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Sensitivity(Indices):
+class Sensitivity:
     """Indices and interactions. The other tables take more evaluations, and are computed when first asked for."""
 
+    indices: pd.DataFrame
+    interactions: pd.DataFrame
     problem: Problem
     model: Emulator | None
-    tolerance: float
-    seed: int
+    sampling: Sampling
+
+    @property
+    def samples(self) -> int:
+        """How many evaluations the correlations and the Sobol indices took together."""
+        return int(self.indices.groupby("method")["samples"].first()[["prcc", "sobol_total"]].sum())
+
+    @property
+    def sampling_error(self) -> float:
+        """The widest 95% half-width that sampling left."""
+        return float(np.nan_to_num([*self.indices["sampling_error"], *self.interactions["sampling_error"]]).max())
+
+    @property
+    def converged(self) -> bool:
+        return self.sampling_error <= self.sampling.tolerance
 
     @property
     def study(self) -> Study:
@@ -41,11 +57,11 @@ class Sensitivity(Indices):
 
     @cached_property
     def convergence(self) -> pd.DataFrame:
-        return curves.convergence(self.problem, self.seed)
+        return curves.convergence(self.problem, self.sampling.seed)
 
     @cached_property
     def main_effects(self) -> pd.DataFrame:
-        return curves.main_effects(self.problem, self.seed)
+        return curves.main_effects(self.problem, self.sampling.seed)
 
     @cached_property
     def frequencies(self) -> pd.DataFrame:
@@ -54,9 +70,9 @@ class Sensitivity(Indices):
         if not (self.model and columns and set(columns) <= set(self.model.outputs)):
             return pd.DataFrame()
         model = self.model.select(*columns)
-        problem = Problem(model, self.study, model.draws(DRAWS // 2, self.seed))
-        table = converged_indices(problem, tolerance=self.tolerance, pairs=False, seed=self.seed).indices
-        table = _noted(table[table["method"] == "sobol_total"].drop(columns="level"), model)
+        problem = Problem(model, self.study, model.draws(DRAWS // 2, self.sampling.seed))
+        table = sobol_table(problem, self.sampling, pairs=False)
+        table = _noted(table[table["method"] == "sobol_total"].drop(columns="other"), model)
         return table.assign(
             frequency_hz=table["output"].map(dict(zip(columns, self.study.frequencies_hz, strict=True)))
         )
@@ -99,12 +115,16 @@ def sensitivity_analysis(
     else:
         chosen = Study(inputs=dict(study), outputs=("y",)) if isinstance(study, Mapping) else load_study(study)
         problem = Problem((lambda table: model(table)[list(outputs)]) if outputs else model, chosen)
-    found = vars(
-        converged_indices(problem, tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
+    sampling = Sampling(tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
+    sobol = _noted(sobol_table(problem, sampling), emulator)
+    paired = sobol["method"] == "sobol_second"
+    indices = pd.concat([_noted(correlation_table(problem, sampling), emulator), sobol[~paired].drop(columns="other")])
+    indices = indices.sort_values(
+        "output", key=lambda names: names.map(problem.outputs.index), kind="stable", ignore_index=True
     )
-    if emulator:
-        found = found | {name: _noted(found[name], emulator) for name in ("indices", "interactions")}
-    return Sensitivity(**found, problem=problem, model=emulator, tolerance=tolerance, seed=seed)
+    indices.insert(6, "level", level(indices["value"].where(indices["method"].isin(CORRELATIONS))))
+    interactions = sobol[paired].drop(columns="method").reset_index(drop=True)
+    return Sensitivity(indices=indices, interactions=interactions, problem=problem, model=emulator, sampling=sampling)
 
 
 def correlate(
@@ -124,6 +144,6 @@ def correlate(
         return correlations(table[fair], inputs, [output for group in groups for output in group])
 
 
-def _noted(table: pd.DataFrame, model: Emulator) -> pd.DataFrame:
-    poor = table["output"].map(model.poor).astype("str").fillna("")
+def _noted(table: pd.DataFrame, model: Emulator | None) -> pd.DataFrame:
+    poor = table["output"].map(model.poor if model else {}).astype("str").fillna("")
     return table.assign(note=(table["note"] + "; " + poor).str.strip("; ")).reset_index(drop=True)

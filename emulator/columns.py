@@ -26,6 +26,8 @@ def find_column(table: pd.DataFrame, name: str) -> str:
 def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Rename the columns that match these names to exactly these names. A name with no column is passed over."""
     names = list(names)
+    if set(table.columns.tolist()) <= set(names):
+        return table
     spare = table.iloc[:0].drop(columns=names, errors="ignore")  # so that `k` is never taken for a missing `K`
     found = {_match(spare, name): name for name in names if name not in table.columns}
     return table.rename(columns={old: new for old, new in found.items() if old is not None})
@@ -33,12 +35,13 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
 
 def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str]) -> None:
     """A misspelt input would pass through, and the result would silently take the default in its place."""
-    unset = [name for name in scalars if name not in table]
-    without_unit = {re.sub(r"_[mun]m$", "", name): name for name in unset}
-    for column in table.columns:
+    columns = table.columns.tolist()
+    unset = [name for name in scalars if name not in columns]
+    for column in (column for column in columns if column not in scalars):
+        without_unit = {re.sub(r"_[mun]m$", "", name): name for name in unset}
         word = "_".join(re.findall(r"[^\W_]+", str(column).casefold()))
         meant = without_unit.get(word) or next(iter(get_close_matches(word, unset, cutoff=0.85)), None)
-        if meant and column not in scalars:
+        if meant:
             raise InputError(
                 f"column '{column}' is not an input. Did you mean '{meant}'? If not, give it a more distinct name."
             )
@@ -46,15 +49,16 @@ def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str]) -> None:
 
 def keep_observed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Make room for new columns with these names: an existing Y becomes Y_observed."""
-    taken, renamed = set(table.columns), {}
+    original = set(table.columns.tolist())
+    taken, renamed = set(original), {}
     for name in names:
-        if name in table.columns:
+        if name in original:
             new = f"{name}_observed"
             while new in taken:
                 new += "_observed"
             taken.add(new)
             renamed[name] = new
-    return table.rename(columns=renamed)
+    return table.rename(columns=renamed) if renamed else table
 
 
 def numeric(table: pd.DataFrame, names: Sequence[str], *, allow_blank: bool = False) -> FloatArray:

@@ -1,7 +1,6 @@
 """The probe's frequencies, and the three indices that sum up a dispersion."""
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from emulator.arrays import FloatArray
 
@@ -14,6 +13,8 @@ def mid_frequency(frequency_hz: FloatArray, real: FloatArray) -> FloatArray:
     The crossing is found on a monotone cubic (PCHIP) in log frequency. `frequency_hz` ascends, and `real` holds a
     finite spectrum a row. A spectrum whose ends are equal has no such crossing, and gets NaN.
     """
+    from scipy.interpolate import PchipInterpolator  # a third of a second to import, and every command loads this file
+
     log_f = np.log(frequency_hz)
     drop = real[:, :1] - real[:, -1:]
     flat = np.abs(drop) <= 1e-12 * np.abs(real[:, :1])

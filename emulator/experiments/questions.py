@@ -49,11 +49,12 @@ class Questions:
             tables["features"] = self.features()
         if self.error:
             tables["placements"] = self.placements()
-        if by_fascia:
-            tables["fascia"] = self.curve("d_fascia_mm", by_fascia, retrain=True)
+        if by_fascia:  # a surgeon does not know the thickness, so one classifier must serve for all, and for none
+            bare = by_fascia[min(by_fascia)].patients(TRAINING // 5, self.error, self.seed + 103)
+            tables["fascia"] = self.curve("d_fascia_mm", by_fascia, pd.concat([self._training, bare]))
             tables["fascia_limits"] = most_fascia(tables["fascia"])
         if by_offset:
-            tables["offset"] = self.curve("probe_offset_mm", by_offset, retrain=False)
+            tables["offset"] = self.curve("probe_offset_mm", by_offset, self._training)
         return tables
 
     def features(self) -> pd.DataFrame:
@@ -85,7 +86,7 @@ class Questions:
         }
         return areas(scores, positive).assign(
             accuracy=[np.mean((score > 0.5) == positive) for score in scores.values()],
-            classifier=[recipes[name].classifier if name in recipes else "Bayes' rule" for name in scores],
+            classifier=[str(recipes[name]) if name in recipes else "Bayes' rule" for name in scores],
             frequencies_hz=[chosen.get(name, "") for name in scores],
         )
 
@@ -112,28 +113,27 @@ class Questions:
     def placements(self) -> pd.DataFrame:
         """Score glands by a vote over repeated placements, each of them classified alone."""
         repeated, parts = self.comparison.patients(TEST, self.error, self.seed + 101, placements=10), []
-        for name in dict.fromkeys(["rbf", self._best["indices"].classifier]):
-            scored = repeated.assign(score=Recipe(name, self.comparison.indices).trained(self._training)(repeated))
+        for recipe in (Recipe("rbf", self.comparison.indices), self._best["indices"]):
+            scored = repeated.assign(score=recipe.trained(self._training)(repeated))
             for count in (1, 2, 3, 5, 10):
                 rows = scored[scored["placement"] <= count]
-                score, patient = rows["score"].to_numpy(), rows["patient"].to_numpy()
-                votes = {f"{name}, {rule}": group_scores(score, patient, rule) for rule in ("percentage", "mean")}
-                parts.append(areas(votes, rows.groupby("patient")["positive"].first()).assign(placements=count))
+                positive = rows.groupby("patient")["positive"].first().to_numpy()
+                for rule, half in {"percentage": 50, "mean": 0.5}.items():
+                    votes = group_scores(rows["score"].to_numpy(), rows["patient"].to_numpy(), rule)
+                    table = areas({f"{recipe.classifier}, {rule}": votes}, positive)
+                    parts.append(table.assign(accuracy=np.mean((votes > half) == positive), placements=count))
         return pd.concat(parts, ignore_index=True)
 
-    def curve(self, name: str, points: Mapping[float, Comparison], *, retrain: bool) -> pd.DataFrame:
-        """Score each index and the best classifiers at each point. They are trained there, or only at the first."""
-        parts, trained = [], []
+    def curve(self, name: str, points: Mapping[float, Comparison], training: pd.DataFrame) -> pd.DataFrame:
+        """Score each index, and the best classifiers after one training, at each point."""
+        parts, trained = [], [recipe.trained(training) for recipe in self._best.values()]
         for value, comparison in points.items():
-            if retrain or not trained:
-                training = comparison.patients(TRAINING, self.error, self.seed + 100)
-                trained = [recipe.trained(training) for recipe in self._best.values()]
             test = comparison.patients(TEST, self.error, self.seed + 101)
             scores = {index: test[index].to_numpy() for index in self.comparison.indices}
             scores |= {
                 f"classifier on {features}": each(test) for features, each in zip(self._best, trained, strict=True)
             }
-            used = [""] * len(self.comparison.indices) + [recipe.classifier for recipe in self._best.values()]
+            used = [""] * len(self.comparison.indices) + [str(recipe) for recipe in self._best.values()]
             parts.append(areas(scores, test["positive"]).assign(classifier=used, **{name: value}))
         return pd.concat(parts, ignore_index=True)
 

@@ -6,23 +6,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
 
 from emulator.arrays import FloatArray
 from emulator.separability import auc, make_classifier, roc
 
-CANDIDATES = ("svm", "knn", "rf", "qda")
-
 
 @dataclass(frozen=True)
 class Recipe:
-    """A classifier by name, on some columns or on their ratios."""
+    """A classifier by name, on some columns or on their ratios.
+
+    Neighbouring frequencies are nearly collinear, which hides the small differences in shape that tell tissues apart.
+    Whitening the first few principal `components` brings those out.
+    """
 
     classifier: str
     columns: Sequence[str]
     ratios: bool = False
+    components: int = 0
+
+    def __str__(self) -> str:
+        return self.classifier + (f" on {self.components} whitened components" if self.components else "")
 
     def trained(self, patients: pd.DataFrame) -> "Trained":
         pipeline = make_classifier(self.classifier, ratios=self.ratios)
+        if self.components:
+            pipeline.steps.insert(-1, ("whiten", PCA(self.components, whiten=True, svd_solver="full")))
         return Trained(self, pipeline.fit(patients[list(self.columns)].to_numpy(), patients["positive"].to_numpy()))
 
 
@@ -45,7 +54,9 @@ def best_of(recipes: Sequence[Recipe], patients: pd.DataFrame) -> Recipe:
 
 
 def best_classifier(patients: pd.DataFrame, columns: Sequence[str], ratios: bool = False) -> Recipe:
-    return best_of([Recipe(name, columns, ratios) for name in CANDIDATES], patients)
+    plain = [Recipe(name, columns, ratios) for name in ("svm", "knn", "rf", "qda")]
+    sizes = () if ratios else sorted({min(size, len(columns)) for size in (4, 6, 9)})
+    return best_of(plain + [Recipe(name, columns, components=n) for n in sizes for name in ("svm", "qda")], patients)
 
 
 def areas(scores: dict[str, Any], positive: Any) -> pd.DataFrame:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, cholesky, lapack
+from scipy.linalg import cho_solve, cholesky, lapack
 
 from emulator.arrays import FloatArray
 from emulator.gp.kernel import Kernel
@@ -54,7 +55,7 @@ class Process:
 
     @cached_property
     def _whitener(self) -> FloatArray:
-        return np.asarray(lapack.dtrtri(self._factor, lower=1)[0])
+        return np.ascontiguousarray(lapack.dtrtri(self._factor, lower=1)[0])
 
     def _combine(self, u: FloatArray, weights: FloatArray) -> FloatArray:
         """Return k(u, runs) × weights, without ever holding the whole matrix."""
@@ -75,7 +76,8 @@ class Process:
 
     def whitened(self, u: FloatArray) -> FloatArray:
         """Return L⁻¹ k(runs, u), whose inner products are the covariance that the runs explain."""
-        return np.asarray(blas.dtrmm(1.0, self._whitener, self.kernel.between(u, self._u).T, lower=1, overwrite_b=1))
+        covariance, edges = self.kernel.between(u, self._u).T, np.linspace(0, len(self.x), 5).astype(int)
+        return np.vstack([self._whitener[a:b, :b] @ covariance[:b] for a, b in pairwise(edges)])  # it is triangular
 
     def sd(self, x: FloatArray) -> FloatArray:
         """Return the sd of a new run: the emulator's own error, and the simulator's noise if it has any."""

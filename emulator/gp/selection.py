@@ -19,6 +19,7 @@ from emulator.gp.scaling import Scaling
 from emulator.threads import one_blas_thread
 
 _FEW, _MANY, _MOST = 200, 500, 2000  # the runs on which transforms, structure and final values are chosen
+_FOLDS = 10
 _ENOUGH = 40  # runs, to find the tail of the errors by counting
 
 
@@ -98,12 +99,13 @@ def fit_process(
             best = replace(best, x=x, y=y)
             if len(x) > _MANY:
                 best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
-            held_out, sd = _held_out(best)
+            held_out, sd = _held_out(best), best.posterior[2]
     except ValueError:  # LinAlgError is one, and so is having no candidate left
         raise InputError(
             f"No Gaussian process could be fitted to {listed(outputs)}. Check its runs for wild values."
         ) from None
     inflation = _inflation((np.abs(best.y_scaling.forward(y) - held_out) / sd)[fair])
+    inflation *= 1 + 1.5 * min(1, len(best.parameters.vector) / len(x)) ** 2  # choosing among kernels flatters too
     return Process(
         outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=best.x_scaling, y_scaling=best.y_scaling,
         kernel=best.parameters.kernel(), weights=best.posterior[0],
@@ -164,19 +166,18 @@ def _fit_each(starts: Iterable[_Candidate], steps: int = 200) -> list[_Candidate
     return fitted
 
 
-def _held_out(best: _Candidate) -> tuple[FloatArray, FloatArray]:
+def _held_out(best: _Candidate) -> FloatArray:
     """Predict each run from all the others, with hyperparameters refitted without its fold.
 
-    Plain leave-one-out keeps hyperparameters that have seen the run, and its intervals come out too narrow. With many
-    runs for each hyperparameter that no longer matters.
+    Plain leave-one-out keeps hyperparameters that have seen the run, and its errors come out too small. With many runs
+    for each hyperparameter that no longer matters.
     """
-    _, mean, sd = (array.copy() for array in best.posterior)
-    folds = 10 if len(best.x) <= _FEW else 5 if len(best.x) <= _MANY else 0
-    for fold in range(min(folds, len(best.x))):
-        held = np.arange(len(best.x)) % folds == fold
+    mean = best.posterior[1].copy()
+    for fold in range(min(_FOLDS, len(mean)) if len(mean) <= _MANY else 0):
+        held = np.arange(len(mean)) % _FOLDS == fold
         with suppress(np.linalg.LinAlgError):
-            mean[held], sd[held] = (array[held] for array in best.fitted(~held, steps=80).posterior[1:])
-    return mean, sd
+            mean[held] = best.fitted(~held, steps=80).posterior[1][held]
+    return mean
 
 
 def _inflation(z: FloatArray) -> FloatArray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,10 @@ from emulator.files import atomic_write
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 GREY = "#777777"
 
+_FAMILIES = (
+    ("thyroid", "parathyroid"),
+    ("x_cell_um", "y_cell_um", "d_ecs_um", "d_follicle_um", "d_ct_um", "d_fascia_mm", "d_para_mm"),
+)
 _UNITS = (
     (r"[ZX]\d+", "Ω"),
     (r"(cell_|follicle_)?fmid", "Hz"),
@@ -48,10 +52,11 @@ def short(name: object, most: int = 24) -> str:
 
 
 def colours(names: Iterable[Any]) -> dict[Any, str]:
-    """Give each distinct name a colour, in order, with thyroid and parathyroid always the same."""
-    ordered = sorted(dict.fromkeys(names), key=lambda name: {"thyroid": 0, "parathyroid": 1}.get(name, 2))
-    skipped = 1 if ordered[:1] == ["parathyroid"] else 0
-    return dict(zip(ordered, islice(cycle(PALETTE), skipped, None), strict=False))
+    """Give each distinct name a colour. The model's tissues and inputs keep theirs from figure to figure."""
+    names = list(dict.fromkeys(names))
+    kept = {name: PALETTE[k] for family in _FAMILIES for k, name in enumerate(family) if name in names}
+    spare = cycle([colour for colour in PALETTE if colour not in kept.values()] or PALETTE)
+    return {name: kept.get(name) or next(spare) for name in names}
 
 
 def bands(table: pd.DataFrame, x: str, y: str, by: str, ax: Axes, **line: Any) -> None:
@@ -95,7 +100,8 @@ def panels(
         "axes.spines.right": False,
         "axes.spines.top": False,
         "font.sans-serif": ["DejaVu Sans"],
-        "legend.frameon": False,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.85,
         "svg.hashsalt": "eis-emulator",
     }
     with mpl.rc_context(look):

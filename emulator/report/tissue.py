@@ -98,6 +98,6 @@ def _lattice(ax: Axes, width: float, height: float, gap: float, between: str, in
     for x, y in np.ndindex(3, 3):
         corner = ((x - 1) * (width + gap) - width / 2, (y - 1) * (height + gap) - height / 2)
         ax.add_patch(Rectangle(corner, width, height, facecolor=inside, edgecolor=edge, linewidth=0.8))
-    half = 1.15 * min(width, height) + gap
+    half = 0.8 * max(width, height) + gap
     ax.set(facecolor=between, xlim=(-half, half), ylim=(-half, half), aspect=1, xlabel="x (µm)", ylabel="y (µm)")
     return ax

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 from emulator.sensitivity.estimators import rank_correlations, saltelli_design, sobol_indices
-from emulator.sensitivity.indices import METHODS
+from emulator.sensitivity.indices import CORRELATIONS, SOBOL
 from emulator.sensitivity.problem import Problem
 
 _REPEATS = {50: 100, 100: 200, 200: 50, 400: 40, 800: 40, 1600: 40}  # most at the 100 runs that the paper had
@@ -17,14 +17,16 @@ def convergence(problem: Problem, seed: int = 0) -> pd.DataFrame:
     Correlations come from Latin hypercubes. Sobol indices spend the same runs on a crossed design.
     """
     d, rng, parts = len(problem.inputs), np.random.default_rng(seed), []
-    keys = pd.MultiIndex.from_product([METHODS, problem.inputs, problem.outputs], names=["method", "input", "output"])
+    keys = pd.MultiIndex.from_product(
+        [CORRELATIONS + SOBOL, problem.inputs, problem.outputs], names=["method", "input", "output"]
+    )
     for samples, repeats in _REPEATS.items():
         if (base := samples // (d + 2)) < 2:
             continue
         cubes = np.array([qmc.LatinHypercube(d, rng=rng).random(samples) for _ in range(repeats)])
         crossed = np.array([saltelli_design(qmc.LatinHypercube(2 * d, rng=rng).random(base), False) for _ in range(40)])
         correlations = [np.vstack(rank_correlations(x, y)) for x, y in zip(cubes, problem(cubes), strict=True)]
-        sobol = [np.vstack(sobol_indices(y, d)) for y in problem(crossed)]
+        sobol = [sobol_indices(y, d) for y in problem(crossed)]
         spread = np.hstack([np.quantile(estimates, [0.5, 0.025, 0.975], axis=0) for estimates in (correlations, sobol)])
         parts.append(pd.DataFrame(spread.reshape(3, -1).T, keys, ["value", "low", "high"]).assign(samples=samples))
     return pd.concat(parts).reset_index()[["output", "input", "method", "samples", "value", "low", "high"]]

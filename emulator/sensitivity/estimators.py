@@ -44,17 +44,20 @@ def saltelli_design(points: FloatArray, pairs: bool) -> FloatArray:
     return np.concatenate([[a, b], np.where(swapped, b, a), *([np.where(swapped, a, b)] if pairs else [])])
 
 
-def sobol_indices(y: FloatArray, inputs: int) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return first-order, total and second-order indices from the outputs on `saltelli_design`."""
+def sobol_indices(y: FloatArray, inputs: int) -> FloatArray:
+    """Return rows of first-order, then total, then second-order indices, from the outputs on `saltelli_design`."""
     constant = is_constant(y)
     y = y - y[:2].mean(axis=(0, 1))
     y /= np.where(constant, 1, np.abs(y).max(axis=(0, 1)))  # SALib takes a small variance for none
     y[0, 0] += constant | (np.ptp(y[:2], axis=(0, 1)) == 0)  # and warns of it
     y = np.ascontiguousarray(y.mT).mT  # its sums run down the samples
     a, b, ab, ba = y[0], y[1], y[2 : 2 + inputs], y[2 + inputs :]
+    views = [_by_salib(a, b, ab, ba), _by_salib(b, a, ba, ab)] if len(ba) else [_by_salib(a, b, ab, ba)]
+    return np.where(constant, np.nan, np.mean(views, axis=0))
+
+
+def _by_salib(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> FloatArray:
+    """A and B can swap roles, which gives a second estimate from the same samples."""
     first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
     second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
-    first_, total_, second_ = (
-        np.where(constant, np.nan, np.reshape(s, (-1, y.shape[-1]))) for s in (first, total, second)
-    )
-    return first_, total_, second_
+    return np.array([*first, *total, *second])

@@ -1,5 +1,6 @@
 """Converged indices of a function, with intervals for both sampling error and emulator error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -14,87 +15,40 @@ from emulator.progress import Progress, quietly
 from emulator.sensitivity.estimators import rank_correlations, saltelli_design, sobol_indices
 from emulator.sensitivity.problem import Problem
 
-METHODS = ("prcc", "spearman", "sobol_first", "sobol_total")
+CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
 SCRAMBLES = 8
 MOST_SAMPLES = 4_000_000
 _MOST_VALUES = 40_000_000  # samples × outputs held at once
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Indices:
-    """`samples` counts evaluations of the function, and `sampling_error` is the widest 95% half-width that they left."""
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Independent scrambles of a Sobol sequence double until every index is known to ±`tolerance`, at 95%."""
 
-    indices: pd.DataFrame
-    interactions: pd.DataFrame
-    samples: int
-    sampling_error: float
-    converged: bool
+    tolerance: float = 0.005
+    most_samples: int = MOST_SAMPLES
+    seed: int = 0
+    progress: Progress = quietly
+
+    def __post_init__(self) -> None:
+        if not self.tolerance > 0:
+            raise InputError(f"The tolerance must be above 0, not {self.tolerance}.")
 
 
-def converged_indices(
-    problem: Problem,
-    *,
-    tolerance: float = 0.005,
-    pairs: bool = True,
-    most_samples: int = MOST_SAMPLES,
-    seed: int = 0,
-    progress: Progress = quietly,
-) -> Indices:
-    """Double independent scrambles of a Sobol sequence until every index is known to ±`tolerance`."""
-    if not tolerance > 0:
-        raise InputError(f"The tolerance must be above 0, not {tolerance}.")
+def correlation_table(problem: Problem, sampling: Sampling) -> pd.DataFrame:
+    """Return PRCC and Spearman's coefficient for each output and input."""
+    keys = [(name, method, "") for method in CORRELATIONS for name in problem.inputs]
+    scheme = _Scheme(keys, 1, lambda points: points[None], lambda x, y: np.vstack(rank_correlations(x, y[0])), -1, 2048)
+    return _converged(problem, scheme, sampling).drop(columns="other")
+
+
+def sobol_table(problem: Problem, sampling: Sampling, pairs: bool = True) -> pd.DataFrame:
+    """Return first-order and total indices, and second-order ones in the rows that name an `other` input."""
+    keys = [(name, method, "") for method in SOBOL for name in problem.inputs]
+    keys += [(name, "sobol_second", other) for name, other in combinations(problem.inputs, 2) if pairs]
     d = len(problem.inputs)
-    cost = SCRAMBLES * ((2 if pairs else 1) * d + 2)
-    budget = min(most_samples, _MOST_VALUES // len(problem.outputs)) // cost
-    if budget < 16:
-        raise InputError(f"{d} inputs need at least {16 * cost:,} samples.")
-    rngs = np.random.default_rng(seed).spawn(SCRAMBLES + 1)
-    sequences = [qmc.Sobol(2 * d, rng=rng) for rng in rngs]
-    base, size = [np.empty((2, 0, d))] * SCRAMBLES, 0
-    values = [np.empty((cost // SCRAMBLES, 0, len(problem.outputs)))] * SCRAMBLES
-    while True:
-        more = size or min(256, 2 ** int(np.log2(budget)))
-        for k in progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {(size + more) * cost:,} points"):
-            design = saltelli_design(sequences[k].random(more), pairs)
-            base[k], values[k] = np.hstack([base[k], design[:2]]), np.hstack([values[k], problem(design)])
-        size += more
-        estimates = np.array([_estimate(x, y) for x, y in zip(base, values, strict=True)])
-        error = stdtrit(SCRAMBLES - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(SCRAMBLES)
-        worst = float(np.nan_to_num(error).max())
-        if worst <= tolerance or 2 * size > budget:
-            break
-    if worst > tolerance:
-        caution(f"Sampling stopped at {size * cost:,} samples with errors up to ±{worst:.2g}, short of ±{tolerance:g}.")
-
-    below, above = _emulator_error(problem, saltelli_design(sequences[-1].random(512), pairs))
-    floor = np.where(np.arange(len(error)) < 2 * d, -1, 0)[:, None]
-    value = estimates.mean(axis=0)
-    columns = {"value": value, "low": value - np.hypot(error, below), "high": value + np.hypot(error, above)}
-    columns = {name: column.clip(floor, 1) for name, column in columns.items()} | {"sampling_error": error}
-
-    def tidy(rows: slice, keys: list[tuple[str, str]], names: list[str]) -> pd.DataFrame:
-        table = pd.DataFrame(
-            [(output, *key) for output, key in product(problem.outputs, keys)], columns=["output", *names]
-        )
-        return table.assign(**{name: column[rows].T.ravel() for name, column in columns.items()}, samples=size * cost)
-
-    indices = tidy(slice(4 * d), [(name, method) for method in METHODS for name in problem.inputs], ["input", "method"])
-    interactions = tidy(slice(4 * d, None), list(combinations(problem.inputs, 2)) if pairs else [], ["input", "other"])
-    indices, interactions = (
-        table.assign(
-            note=np.select(
-                [table["value"].isna(), table["sampling_error"] > tolerance], ["constant", "not converged"], ""
-            )
-        )
-        for table in (with_levels(indices), interactions)
-    )
-    return Indices(
-        indices=indices,
-        interactions=interactions,
-        samples=size * cost,
-        sampling_error=worst,
-        converged=worst <= tolerance,
-    )
+    scheme = _Scheme(keys, 2, lambda points: saltelli_design(points, pairs), lambda _, y: sobol_indices(y, d), 0, 512)
+    return _converged(problem, scheme, sampling)
 
 
 def level(coefficient: "pd.Series[float]") -> "pd.Series[str]":
@@ -103,23 +57,61 @@ def level(coefficient: "pd.Series[float]") -> "pd.Series[str]":
     return pd.Series(np.select([size >= 0.7, size >= 0.4, size >= 0], ["high", "medium", "low"], ""), size.index)
 
 
-def with_levels(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(level=level(table["value"].where(table["method"].isin(METHODS[:2]))))
+@dataclass(frozen=True)
+class _Scheme:
+    keys: list[tuple[str, str, str]]  # the input, method and other input of each row of estimates
+    copies: int  # of the inputs, in a point of the sequence
+    design: Callable[[FloatArray], FloatArray]  # points → blocks × points × inputs
+    estimate: Callable[[FloatArray, FloatArray], FloatArray]  # points, and outputs on their design → rows × outputs
+    floor: float
+    start: int  # points in the first step, and for each posterior draw
 
 
-def _estimate(base: FloatArray, y: FloatArray) -> FloatArray:
-    """Return every index, a row each in the order of METHODS and then the pairs."""
-    return np.vstack(
-        [*rank_correlations(np.vstack(list(base)), np.vstack(list(y[:2]))), *sobol_indices(y, base.shape[-1])]
+def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.DataFrame:
+    dimensions, outputs = scheme.copies * len(problem.inputs), len(problem.outputs)
+    blocks = len(scheme.design(np.zeros((1, dimensions))))
+    budget = min(sampling.most_samples, _MOST_VALUES // outputs) // (SCRAMBLES * blocks)
+    if budget < 16:
+        raise InputError(f"{len(problem.inputs)} inputs need at least {16 * SCRAMBLES * blocks:,} samples.")
+    *sequences, spare = (
+        qmc.Sobol(dimensions, rng=rng) for rng in np.random.default_rng(sampling.seed).spawn(SCRAMBLES + 1)
+    )
+    points, values = [np.empty((0, dimensions))] * SCRAMBLES, [np.empty((blocks, 0, outputs))] * SCRAMBLES
+    while True:
+        more = len(points[0]) or min(scheme.start, 2 ** int(np.log2(budget)))
+        samples = (len(points[0]) + more) * SCRAMBLES * blocks
+        for k in sampling.progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {samples:,} points"):
+            new = sequences[k].random(more)
+            points[k], values[k] = np.vstack([points[k], new]), np.hstack([values[k], problem(scheme.design(new))])
+        estimates = np.array(list(map(scheme.estimate, points, values)))
+        error = stdtrit(SCRAMBLES - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(SCRAMBLES)
+        if not (short := error > sampling.tolerance).any():
+            break
+        if 2 * len(points[0]) > budget:
+            caution(
+                f"Sampling stopped at {samples:,} samples with errors up to ±{error[short].max():.2g}, short of ±{sampling.tolerance:g}."
+            )
+            break
+
+    value = estimates.mean(axis=0)
+    below, above = _emulator_error(problem, scheme, spare.random(scheme.start))
+    columns = {"value": value, "low": value - np.hypot(error, below), "high": value + np.hypot(error, above)}
+    columns = {name: column.clip(scheme.floor, 1) for name, column in columns.items()} | {"sampling_error": error}
+    keys = [(output, *key) for output, key in product(problem.outputs, scheme.keys)]
+    return pd.DataFrame(keys, columns=["output", "input", "method", "other"]).assign(
+        **{name: column.T.ravel() for name, column in columns.items()},
+        samples=samples,
+        note=np.select([np.isnan(value), short], ["constant", "not converged"], "").T.ravel(),
     )
 
 
-def _emulator_error(problem: Problem, design: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:
+def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> FloatArray:
     """Return how far below and above the emulator's indices those of 95% of its draws lie, on the same samples."""
     if problem.draws is None:
-        return 0.0, 0.0
-    own = _estimate(design[:2], problem(design))
+        return np.zeros(2)
+    design = scheme.design(points)
+    own = scheme.estimate(points, problem(design))
     drawn = problem.draws(problem.study.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
-    by_output = [_estimate(design[:2], drawn[:, :, k]) for k in range(own.shape[1])]
+    by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
     low, high = np.quantile(by_output, [0.025, 0.975], axis=-1, method="weibull").mT
-    return np.maximum(own - low, 0), np.maximum(high - own, 0)
+    return np.asarray(np.maximum([own - low, high - own], 0))

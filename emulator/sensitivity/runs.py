@@ -9,7 +9,7 @@ from scipy.special import stdtr
 from emulator.columns import numeric
 from emulator.errors import InputError, caution, listed
 from emulator.sensitivity.estimators import rank_correlations
-from emulator.sensitivity.indices import with_levels
+from emulator.sensitivity.indices import CORRELATIONS, level
 
 
 def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str]) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[st
         if not varies.any() or np.linalg.matrix_rank(ranks - ranks.mean(axis=0)) < len(names):
             raise InputError("the inputs' ranks are collinear, so PRCC is undefined. Leave one out with --exclude.")
         both = rank_correlations(x, every_y[good, None])
-        for method, r, others in zip(("prcc", "spearman"), both, (len(names) - 1, 0), strict=True):
+        for method, r, others in zip(CORRELATIONS, both, (len(names) - 1, 0), strict=True):
             r, freedom = r[:, 0].clip(-1 + 1e-15, 1 - 1e-15), len(x) - 2 - others
             half = 1.959964 * np.sqrt((1 + r**2 / 2) / (freedom - 1))
             limits = {"low": np.tanh(np.arctanh(r) - half), "high": np.tanh(np.arctanh(r) + half)}
@@ -49,5 +49,5 @@ def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[st
                     }
                 )
             )
-    table = with_levels(pd.concat(parts, ignore_index=True))
-    return table.assign(note=np.where(table["value"].isna(), "constant", ""))
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(level=level(table["value"]), note=np.where(table["value"].isna(), "constant", ""))
