@@ -61,7 +61,7 @@ def compare(
     patients = pd.concat(cohort_chunks(members, _PATIENTS, error=error, spectrum=True, seed=seed), ignore_index=True)
     virtual = indices(read_spectra(patients, tuple(frequency_hz)), band)[["study", "tissue", *INDICES]]
 
-    named = [name for name in spectra.labels if str(name).casefold() in ("tissue", "label", "class")]
+    named = [str(name) for name in spectra.labels if str(name).casefold() in ("tissue", "label", "class")]
     label = find_column(spectra.labels, label) if label else next(iter(named), None)
     classes = (
         spectra.labels[label].astype("str").fillna("unlabelled").to_numpy() if label else np.full(len(real), "measured")
@@ -118,7 +118,7 @@ def _shared_band(frequency_hz: FloatArray, real: FloatArray) -> tuple[float, flo
     usable = known[known.sum(axis=1) >= 3]
     if not len(usable) or len(shared := frequency_hz[usable.all(axis=0)]) < 3:
         raise InputError(
-            f"The spectra share fewer than 3 of the model's frequencies, {frequency_hz[0]:g} to {frequency_hz[-1]:g} Hz. "
-            "Check the unit of frequency, or choose a band with --band."
+            f"The spectra share fewer than 3 of the model's frequencies, {frequency_hz[0]:g} to {frequency_hz[-1]:g} "
+            "Hz. Check the unit of frequency, or choose a band with --band."
         )
     return float(shared[0]), float(shared[-1])

@@ -70,7 +70,7 @@ class Sensitivity:
         if not (self.model and columns and set(columns) <= set(self.model.outputs)):
             return pd.DataFrame()
         model = self.model.select(*columns)
-        problem = Problem(model, self.study, model.draws(DRAWS // 2, self.sampling.seed))
+        problem = _problem(model, self.study, DRAWS // 2, self.sampling.seed)
         table = sobol_table(problem, self.sampling, pairs=False)
         table = _noted(table[table["method"] == "sobol_total"].drop(columns="other"), model)
         return table.assign(
@@ -109,7 +109,7 @@ def sensitivity_analysis(
         spectrum = {*chosen.spectrum("Z"), *chosen.spectrum("X")} - set(emulator.indices)
         part = emulator.select(*(outputs or [name for name in emulator.outputs if name not in spectrum]))
         part.warn_of_poor_outputs()
-        problem = Problem(part, chosen, part.draws(DRAWS, seed))
+        problem = _problem(part, chosen, DRAWS, seed)
     elif study is None:
         raise InputError("A function needs a study, or a mapping from its inputs to their distributions.")
     else:
@@ -142,6 +142,10 @@ def correlate(
         if not (fair := is_fair(table)).all():
             caution(f"{(~fair).sum():,} adaptive runs are left out, as they are not a fair sample.")
         return correlations(table[fair], inputs, [output for group in groups for output in group])
+
+
+def _problem(model: Emulator, study: Study, draws: int, seed: int) -> Problem:
+    return Problem(model, study, model.draws(draws, seed), 1 - model.validation["q2"].fillna(1).clip(0, 1).to_numpy())
 
 
 def _noted(table: pd.DataFrame, model: Emulator | None) -> pd.DataFrame:

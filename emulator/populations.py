@@ -21,7 +21,7 @@ def population(model: Emulator, study: Study | str | Path | None = None, *, assu
     """
     own = model.study or Study(
         name=model.name,
-        inputs={name: Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()} | model.fixed,
+        inputs={**{str(name): Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()}, **model.fixed},
         outputs=model.outputs,
     )
     if not (model.study or study or assume_independent):
@@ -41,11 +41,18 @@ def populations(
 ) -> list[tuple[Emulator, Study]]:
     """Load one emulator or several, each with its population. `study` is one for them all, or one for each."""
     loaded = [load_emulator(model) for model in ([models] if isinstance(models, Emulator | str | Path) else models)]
-    given = [study] if study is None or isinstance(study, Study | str | Path) else list(study) or [None]
+    given: Sequence[Study | str | Path | None]
+    given = [study] if isinstance(study, Study | str | Path) else study or [None]
     if not loaded or len(given) not in (1, len(loaded)):
         raise InputError("Give at least one emulator, and either one study for all or one for each.")
     pairs = zip(loaded, given * (len(loaded) // len(given)), strict=True)
-    return [(model, population(model, each, assume_independent=assume_independent)) for model, each in pairs]
+    try:
+        return [(model, population(model, each, assume_independent=assume_independent)) for model, each in pairs]
+    except InputError as error:
+        if len(given) == len(loaded) or given[0] is None:
+            raise
+        advice = "For several emulators, give a study for each, or a file with no base and only the [inputs] to change."
+        raise InputError(f"{error} {advice}") from None
 
 
 def _require_independent(model: Emulator) -> None:
@@ -67,15 +74,11 @@ def _require_covered(model: Emulator, study: Study, own: Study) -> None:
     ranges = {name: (value, value) for name, value in study.fixed.items()} | study.ranges
     for name, low, high in zip(model.inputs, *model.bounds, strict=True):
         if name not in ranges:
-            raise InputError(
-                f"{prefix} it needs a value or a distribution for '{name}'. For several emulators, give a study for "
-                "each, or one file with no base that lists only the [inputs] to change."
-            )
+            raise InputError(f"{prefix} it needs a value or a distribution for '{name}'.")
         least, most = ranges.pop(name)
         if least < low or most > high:
-            raise InputError(
-                f"{prefix} '{name}' reaches {least if least < low else most:g}, outside the trained range, {low:g} to {high:g}."
-            )
+            reach = least if least < low else most
+            raise InputError(f"{prefix} '{name}' reaches {reach:g}, outside the trained range, {low:g} to {high:g}.")
     for name, (least, most) in ranges.items():
         if name in model.fixed and not least == most == model.fixed[name]:
             raise InputError(f"{prefix} it was trained with '{name}' fixed at {model.fixed[name]:g}.")

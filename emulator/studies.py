@@ -42,7 +42,7 @@ class Study(Record):
     inputs: dict[str, _Input]
     outputs: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     frequencies_hz: tuple[Annotated[Number, Field(gt=0)], ...] = Field(
-        FREQUENCIES_HZ, min_length=2, max_length=limits.FREQUENCIES
+        default=FREQUENCIES_HZ, min_length=2, max_length=limits.FREQUENCIES
     )
     probe: Layout | None = None
 

@@ -92,9 +92,8 @@ def validate(
             found.predictions, drawn[start : start + 4], out / f"validation{f'-{start // 4 + 1}' * bool(start)}"
         )
     show(found.scores)
-    print(
-        f"\n{'Leave-one-out' if runs is None else 'On ' + str(runs)}; relative_rmse and coverage are fractions. Wrote {out}"
-    )
+    source = f"On {runs}" if runs else "Leave-one-out"
+    print(f"\n{source}; relative_rmse and coverage are fractions. Wrote {out}")
 
 
 def predict(

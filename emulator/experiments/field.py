@@ -9,7 +9,8 @@ from emulator.tissue.parameters import Tissue
 
 
 def median_patient(study: Study) -> Tissue:
-    return Tissue(**study.at(np.full((1, len(study.varied)), 0.5)).iloc[0].to_dict(), discs=study.discs)
+    medians = study.columns_at(np.full((1, len(study.varied)), 0.5))
+    return Tissue(**{name: value.item() for name, value in medians.items()}, discs=study.discs)
 
 
 def potential_field(tissue: Tissue, frequency_hz: float) -> pd.DataFrame:

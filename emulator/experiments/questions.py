@@ -58,7 +58,7 @@ class Questions:
         return tables
 
     def features(self) -> pd.DataFrame:
-        """Score the best classifier on each set of features, and with noise the ceiling for any that sees real parts."""
+        """Score the best classifier on each set of features and, with noise, the ceiling for real parts."""
         study, positive = self.comparison.study, self._test["positive"].to_numpy()
         real = study.spectrum("Z")
         recipes = {

@@ -123,7 +123,7 @@ def _questions(comparison: Comparison, sources: Sources, error: MeasurementError
             sources.variant(m, "offset", probe_offset_mm=sliding) if "d_para_mm" in m[1].inputs else m for m in members
         ]
         by_offset = {value: fixing(slid, "probe_offset_mm", value) for value in np.linspace(0, 2, 9).tolist()}
-    for each in (error, None) if comparison.has_spectrum else (None,):
+    for each in (None, error) if comparison.has_spectrum else (None,):
         labels = {"comparison": comparison.name, "measurement": "with error" if each else "noise-free"}
         yield labels, partial(Questions(comparison, each, seed).answers, by_fascia, by_offset)
 

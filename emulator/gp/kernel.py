@@ -64,6 +64,7 @@ class Term:
         spectrum's tail, so the tail is sampled heavily and weighted down.
         """
         radial, mixed = ((rng.permutation(count) + rng.uniform(size=count)) / count for _ in range(2))
+        precision: FloatArray
         if self.shape == "rbf":
             precision, weight = np.ones(count), radial**4
         elif self.shape == "rational":

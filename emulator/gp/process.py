@@ -91,7 +91,7 @@ class Process:
     def error_root(self) -> FloatArray:
         """R such that RᵀR is the correlation between the outputs' errors."""
         z = (self.y_scaling.forward(self.y) - self.held_out) / np.where(self.held_out_sd, self.held_out_sd, 1)
-        return np.linalg.qr(z / np.maximum(np.linalg.norm(z, axis=0), 1e-300), mode="r")
+        return np.linalg.qr(z / np.maximum(np.linalg.norm(z, axis=0), 1e-300)).R
 
     def sampler(self, count: int, rng: np.random.Generator) -> Callable[[FloatArray], FloatArray]:
         """Return a function from inputs to `count` joint posterior draws there: rows × draws × outputs.

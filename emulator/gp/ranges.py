@@ -51,6 +51,6 @@ def first_change(table: pd.DataFrame, fixed: dict[str, float]) -> str | None:
         if name in table:
             given = numeric(table, [name], allow_blank=True)[:, 0]
             if (changed := np.abs(given - value) > 1e-6 * abs(value)).any():
-                row = changed.argmax()
+                row = int(changed.argmax())
                 return f"row {table.index[row]}, column '{name}': this is {given[row]:g}, but it is fixed at {value:g}"
     return None

@@ -53,7 +53,7 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if isinstance(self._like, pd.DataFrame):
             return values.set_axis(self._like.columns, axis="columns")
         if isinstance(self._like, pd.Series):
-            return values.iloc[:, 0].rename(self._like.name)
+            return pd.Series(values.to_numpy()[:, 0], values.index, name=self._like.name)
         return values.to_numpy().reshape(len(values), *self._like.shape[1:])
 
 

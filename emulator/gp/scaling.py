@@ -19,7 +19,7 @@ class Scaling:
     @classmethod
     def of(cls, values: FloatArray, logged: BoolArray | bool) -> "Scaling":
         """Standardise columns, after taking the logarithms of those that are asked for and keep one sign."""
-        sign = logged * (1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0))
+        sign = np.where(logged, 1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0), 0.0)
         raw = cls(sign, np.zeros(len(sign)), np.ones(len(sign))).forward(values)
         return cls(sign, raw.mean(axis=0), raw.std(axis=0))
 

@@ -118,7 +118,7 @@ def _choose(x: FloatArray, y: FloatArray, loggable: BoolArray) -> _Candidate:
 
     One run in a corner can decide that error, so small differences in it say less than the likelihood does.
     """
-    x_scalings = [Scaling.of(x, logged) for logged in ([False, loggable] if loggable.any() else [False])]
+    x_scalings = [Scaling.of(x, loggable & logged) for logged in ([False, True] if loggable.any() else [False])]
     y_scalings = [Scaling.of(y, logged) for logged in ([False, True] if Scaling.of(y, True).sign.any() else [False])]
     start = Hyperparameters.start(x.shape[1], "rational")
     plain = _fit_each(_Candidate(x[:_FEW], y[:_FEW], xs, ys, start) for xs in x_scalings for ys in y_scalings)
@@ -142,7 +142,7 @@ def _climb(root: _Candidate, x: FloatArray, y: FloatArray) -> list[_Candidate]:
     if len(x) > len(root.x):
         tried = _fit_each(replace(c, x=x, y=y) for c in dict.fromkeys([best, min(tried, key=_ERROR)]))
     simple = best = attempt()
-    if 1 < d and d * (d + 2) <= len(x):
+    if d > 1 and d * (d + 2) <= len(x):
         afresh = replace(simple, parameters=Hyperparameters.start(d, "rational").extended("rotated"))
         attempt(simple.extended("rotated"), afresh)
         best = attempt(tried[-1].extended("warped"))

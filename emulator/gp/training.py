@@ -56,12 +56,11 @@ def fit_emulator(
     tasks, loggable = [], (np.array(bounds)[:, 0] > 0) & (x > 0).all(axis=0)
     for group in outputs:
         values = y[:, [names.index(output) for output in group]]
-        good = np.isfinite(values).all(axis=1)
+        good = np.asarray(np.isfinite(values).all(axis=1))
         _require_enough(len(np.unique(x[good], axis=0)), len(inputs), f"{listed(group)} has")
         if not good.all():
-            caution(
-                f"{listed(group, 3)}: failed runs (blank, NaN or inf) are left out, in rows {listed(runs.index[~good])}."
-            )
+            rows = listed(runs.index[~good])
+            caution(f"{listed(group, 3)}: failed runs (blank, NaN or inf) are left out, in rows {rows}.")
         tasks.append(delayed(fit_process)(tuple(group), x[good], values[good], loggable, is_fair(runs)[good], seed))
     _note_collinear(inputs, x)
     worth_processes = len(tasks) > 1 and len(tasks) * len(x) > 500

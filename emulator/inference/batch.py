@@ -98,6 +98,7 @@ def infer(
     names += [name + suffix for name in inferred(studies) for suffix in ("", "_low", "_high")]
     names += ["undetermined", "fit_p_value", "effective_samples", "note"]
     results = pd.DataFrame([outcome.row for outcome in outcomes], spectra.labels.index, names)
+    results = results.astype({"undetermined": "str", "note": "str"})
     results = results.fillna({"undetermined": "", "note": ""}).assign(frequencies=np.isfinite(real).sum(axis=1))
     if poor := [f"{h.model.name}: {sentence}" for h in hypotheses for sentence in h.model.poor.values()]:
         results["note"] = (results["note"] + "; " + "; ".join(poor)).str.strip("; ")
@@ -148,7 +149,7 @@ def _common_gain(outcomes: list[_Outcome], sd: float) -> tuple[FloatArray, tuple
         if outcome.gain_density is None:
             return np.zeros(len(fine))
         likelihood = outcome.gain_density * np.exp(_GRID**2 / 2)
-        return np.interp(fine, _GRID, np.log(likelihood + 1e-4 * outcome.gain_density.max() + 1e-300))
+        return np.asarray(np.interp(fine, _GRID, np.log(likelihood + 1e-4 * outcome.gain_density.max() + 1e-300)))
 
     total = sum(map(evidence, outcomes)) - fine**2 / 2
     moments = []

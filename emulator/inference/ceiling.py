@@ -15,13 +15,13 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
     """Return each hypothesis's probability, a spectrum a row, for spectra that do come from these hypotheses.
 
     Evidence is averaged over one large sample of each prior, shared by all spectra. That is too coarse for a posterior
-    of the inputs, but enough to rank tissues, and thirty times cheaper than `infer`.
+    of the inputs, but enough to rank tissues, and far cheaper than `infer`.
     """
     covariance = error_covariance(np.array(hypotheses[0].study.frequencies_hz), error, 0)
     y, log_evidence = np.log(real), []
     for hypothesis in hypotheses:
         likelihood = Likelihood(hypothesis, np.ones(y.shape[1], bool), covariance)
-        sample = likelihood.residuals(hypothesis.prior(2**17)[1], y.mean(axis=0))
+        sample = likelihood.residuals(hypothesis.prior(2**18)[1], y.mean(axis=0))
         columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2])
 
         def log_sum(rows: FloatArray, columns: FloatArray = columns) -> FloatArray:

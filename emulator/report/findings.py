@@ -38,9 +38,8 @@ def disagreements(r: StudyResults) -> list[str]:
                 f"a tissue would explain (±{margin:.3f})."
             )
         if (ours - 0.5) * (row["published_in_vivo"] - 0.5) < 0:
-            sentences.append(
-                f"The AUC of {where} is {ours:.3f}, but in surgery it ran the other way, at {row['published_in_vivo']:.3f}."
-            )
+            in_vivo = row["published_in_vivo"]
+            sentences.append(f"The AUC of {where} is {ours:.3f}, but in surgery it ran the other way: {in_vivo:.3f}.")
     protocol = r.rows("protocol")
     for (group, name), rows in (
         protocol.groupby(["comparison", "classifier"], sort=False) if "published_auc" in protocol else ()
@@ -66,33 +65,38 @@ def _poor(r: StudyResults) -> Iterator[str]:
     scores = r.rows("validation")
     poor = scores[scores["note"].str.startswith("poorly")]
     for study, rows in poor.groupby("study", sort=False):
-        yield f"In {study}, these outputs are poorly emulated, so do not rely on results that rest on them: {listed(rows['output'])}."
+        outputs = listed(rows["output"])
+        yield f"In {study}, these outputs are poorly emulated, so do not rely on results that rest on them: {outputs}."
 
 
 def _separation(r: StudyResults) -> Iterator[str]:
     for group in r.distinct("auc", "comparison"):
-        areas, scores = r.rows("auc", comparison=group), r.rows("scores", comparison=group)
-        best = areas.loc[(areas["auc"] - 0.5).abs().idxmax()]
+        best = max(r.rows("auc", comparison=group).to_dict("records"), key=lambda row: abs(row["auc"] - 0.5))
         sentence = (
-            f"In the {group} comparison the best single index is {best['feature']}, which is higher in {best['higher']} "
-            f"(AUC {max(best['auc'], 1 - best['auc']):.3f}). A classifier on all the indices reaches {scores['auc'].max():.3f}"
+            f"In the {group} comparison the best single index is {best['feature']}, which is higher in "
+            f"{best['higher']} (AUC {max(best['auc'], 1 - best['auc']):.3f}). A classifier on all the indices "
+            f"reaches {r.rows('scores', comparison=group)['auc'].max():.3f}."
         )
         if len(noisy := r.rows("features", comparison=group, measurement="with error")):
-            by_set = noisy.set_index("feature")["auc"]
-            sentence += f"; with measurement error {by_set['indices']:.3f}, or {by_set['complex spectrum']:.3f} on the whole complex spectrum"
-        yield sentence + "."
+            areas = noisy[noisy["classifier"] != "Bayes' rule"].set_index("feature")["auc"]
+            sentence += f" With measurement error that is {areas['indices']:.3f}"
+            if areas.max() - areas["indices"] > 0.005:
+                sentence += f", and the best features, the {areas.idxmax()}, reach {areas.max():.3f}"
+            sentence += "."
+        yield sentence
 
 
 def _fascia(r: StudyResults) -> Iterator[str]:
     for group in r.distinct("fascia_limits", "comparison"):
-        phrases = []
-        for row in r.rows("fascia_limits", comparison=group, measurement="with error").to_dict("records"):
-            if pd.notna(limit := row["most_fascia_mm"]):
-                phrases.append(
-                    f"{'at least ' * bool(row['note'])}{limit:.2g} mm for {'the ' * row['feature'].startswith('classifier')}{row['feature']}"
-                )
-        most = f"the most fascia that may remain for an AUC of 0.9 is {', '.join(phrases)}"
-        yield f"With measurement error, {most if phrases else 'nothing reaches an AUC of 0.9 at any thickness of fascia'}."
+        limits = r.rows("fascia_limits", comparison=group, measurement="with error").dropna(subset="most_fascia_mm")
+        phrases = [
+            f"{'at least ' if row['note'] else ''}{row['most_fascia_mm']:.2g} mm for {row['feature']}"
+            for row in limits.replace({"feature": {"^classifier": "a classifier"}}, regex=True).to_dict("records")
+        ]
+        if phrases:
+            yield f"With measurement error, the most fascia that may remain for an AUC of 0.9 is {', '.join(phrases)}."
+        else:
+            yield "With measurement error, nothing reaches an AUC of 0.9, however little fascia remains."
 
 
 def _offset(r: StudyResults) -> Iterator[str]:
@@ -101,8 +105,10 @@ def _offset(r: StudyResults) -> Iterator[str]:
         rows = r.rows("offset", comparison=group, measurement="with error", feature="classifier on indices")
         phrases.append(f"from {rows['auc'].iloc[0]:.3f} to {rows['auc'].iloc[-1]:.3f} ({group})")
     if phrases:
-        offset = r.rows("offset")["probe_offset_mm"].max()
-        yield f"Sliding the probe {offset:g} mm off the gland's centre takes the AUC of the classifier on noisy indices {' and '.join(phrases)}."
+        yield (
+            f"Sliding the probe {r.rows('offset')['probe_offset_mm'].max():g} mm off the gland's centre takes the AUC "
+            f"of a classifier on noisy indices {' and '.join(phrases)}."
+        )
 
 
 def _patients(r: StudyResults) -> Iterator[str]:

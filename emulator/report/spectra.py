@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from emulator.arrays import FloatArray
 from emulator.report import style
 
 _MOST_LINES = 300
@@ -24,7 +26,7 @@ def spectrum_bands(bands: pd.DataFrame, part: str = "Z", *, ax: Axes | None = No
 def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw measured spectra, by class, over one cohort's central 95%."""
     ax, palette = style.axes(ax), style.colours(spectra["class"])
-    handles = [
+    handles: list[Artist] = [
         ax.fill_between(band["frequency_hz"], band["low"], band["high"], color=style.GREY, alpha=0.3, linewidth=0)
     ]
     for name, colour in palette.items():
@@ -82,6 +84,6 @@ def save_agreement(
             index_scatter(measured, x, y, "shown", ax=ax, s=16, alpha=0.9)
 
 
-def _lines(rows: pd.DataFrame, y: str, most: int) -> list[object]:
+def _lines(rows: pd.DataFrame, y: str, most: int) -> list[FloatArray]:
     shown = rows[rows["spectrum"].isin(rows["spectrum"].unique()[:most])]
     return [each[["frequency_hz", y]].to_numpy() for _, each in shown.groupby("spectrum")]

@@ -1,5 +1,7 @@
 """A drawing of the model's three scales, and of a solved potential."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -70,7 +72,7 @@ def potential_map(field: pd.DataFrame, tissue: Tissue, plane: str = "surface", *
         filled, ax=ax, label="Potential for 1 mA (V)", format="%.2g", shrink=0.8, ticks=levels[[0, 3, 6, 11, 14, 17]]
     )
     gland = (tissue.d_para_mm or 0) / 2
-    outline = {"fill": False, "edgecolor": "black", "linewidth": 0.8}
+    outline: dict[str, Any] = {"fill": False, "edgecolor": "black", "linewidth": 0.8}
     if plane == "surface":
         for centre in probe.centres:
             ax.add_patch(Circle((centre.real, centre.imag), probe.radius, **outline))

@@ -88,9 +88,8 @@ def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.Data
         if not (short := error > sampling.tolerance).any():
             break
         if 2 * len(points[0]) > budget:
-            caution(
-                f"Sampling stopped at {samples:,} samples with errors up to ±{error[short].max():.2g}, short of ±{sampling.tolerance:g}."
-            )
+            reached, wanted = error[short].max(), sampling.tolerance
+            caution(f"Sampling stopped at {samples:,} samples, with errors up to ±{reached:.2g} and not ±{wanted:g}.")
             break
 
     value = estimates.mean(axis=0)
@@ -114,4 +113,5 @@ def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> Fl
     drawn = problem.draws(problem.study.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
     by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
     low, high = np.quantile(by_output, [0.025, 0.975], axis=-1, method="weibull").mT
-    return np.asarray(np.maximum([own - low, high - own], 0))
+    # Draws take the fitted kernel on trust. Where it has missed an effect, that variance could belong to any input.
+    return np.asarray(np.hypot(np.maximum([own - low, high - own], 0), 2 / 3 * problem.unexplained))

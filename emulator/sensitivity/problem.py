@@ -17,11 +17,13 @@ Function = Callable[[pd.DataFrame], Any]  # inputs → outputs: a DataFrame, Ser
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`draws`, if the function is an emulator, maps inputs to rows × outputs × posterior draws."""
+    """If the function is an emulator, `draws` maps inputs to rows × outputs × posterior draws, and `unexplained` is
+    the share of each output's variance that it fails to predict."""
 
     function: Function
     study: Study
     draws: Callable[[pd.DataFrame], FloatArray] | None = None
+    unexplained: FloatArray | float = 0.0
 
     def __post_init__(self) -> None:
         if not self.study.varied:
@@ -37,7 +39,7 @@ class Problem:
         if not answer.columns.equals(pd.RangeIndex(answer.shape[1])):
             return [str(name) for name in answer.columns]
         named = self.study.outputs or ()
-        return list(named) if len(named) == answer.shape[1] else [f"y{k + 1}" for k in answer.columns]
+        return list(named) if len(named) == answer.shape[1] else [f"y{k + 1}" for k in range(answer.shape[1])]
 
     def __call__(self, cube: FloatArray) -> FloatArray:
         """Return the outputs, along the last axis, at points whose last axis holds probabilities."""

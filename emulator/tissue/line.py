@@ -49,7 +49,7 @@ class Line:
     @cached_property
     def _unknowns(self) -> IntArray:
         """The unknowns of each element, in scikit-fem's local order: both ends, then the interior."""
-        return self.order * np.arange(len(self.nodes) - 1)[:, None] + np.array([0, self.order, *range(1, self.order)])
+        return np.add.outer(np.arange(0, self.size - 1, self.order), [0, self.order, *range(1, self.order)])
 
     @property
     def size(self) -> int:

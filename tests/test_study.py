@@ -1,0 +1,100 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emulator.experiments.questions import CEILING, most_fascia
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    out = tmp_path_factory.mktemp("paper")
+    done = subprocess.run(
+        [sys.executable, "-m", "emulator", "study", "--out", "."], cwd=out, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return out
+
+
+def test_the_default_study_writes_its_tables(paper):
+    validation, sensitivity, auc, scores = (
+        pd.read_csv(paper / f"{name}.csv") for name in ("validation", "sensitivity", "auc", "scores")
+    )
+    assert validation["study"].nunique() == sensitivity["study"].nunique() == 4
+    assert set(sensitivity["method"]) == {"prcc", "spearman", "sobol_first", "sobol_total"}
+    assert sensitivity["sampling_error"].max() <= 0.005
+    assert ((sensitivity["low"] <= sensitivity["value"]) & (sensitivity["value"] <= sensitivity["high"])).all()
+    assert auc["comparison"].tolist() == ["no-fascia"] * 3 + ["fascia"] * 3
+    assert auc["feature"].tolist() == ["Z1", "Z14", "fmid"] * 2
+    assert scores["classifier"].tolist() == ["svm", "knn", "rf"] * 2
+    assert len(pd.read_csv(paper / "published_prcc.csv")) == 43
+
+
+def test_the_curves_meet_the_main_results(paper):
+    auc = pd.read_csv(paper / "auc.csv").query("comparison == 'no-fascia'")["auc"].to_numpy()
+    for name, rows in {
+        "fascia": "d_fascia_mm == 0",
+        "offset": "probe_offset_mm == 0 and comparison == 'no-fascia'",
+    }.items():
+        start = pd.read_csv(paper / f"{name}.csv").query(f"{rows} and measurement == 'noise-free'")
+        assert start["auc"].head(3).to_numpy() == pytest.approx(auc, abs=0.025)
+
+
+def test_no_classifier_on_real_parts_beats_the_ceiling(paper):
+    features = pd.read_csv(paper / "features.csv").query("measurement == 'with error'")
+    for _, rows in features[~features["feature"].str.startswith("complex")].groupby("comparison"):
+        accuracy = rows.set_index("feature")["accuracy"]
+        assert accuracy.max() <= accuracy[CEILING] + 0.003
+
+
+def test_the_findings_quote_the_tables(paper):
+    page, auc = (paper / "report.html").read_text(encoding="utf-8"), pd.read_csv(paper / "auc.csv")["auc"]
+    assert f"(AUC {auc.max():.3f})" in page.split('id="model"')[0]
+    assert not re.search(r'(src|href)="(?!data:|#)|\bnan\b', re.sub(r"base64,[^\"]*", "", page))
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@pytest.mark.parametrize("width", [500, 1400])
+def test_the_report_renders_with_no_broken_image(paper, tmp_path, width):
+    probe = """<script>addEventListener("load", () => {
+        const all = [...document.images], shown = all.filter(image => image.naturalWidth);
+        const page = document.documentElement;
+        document.body.textContent = `${all.length} ${shown.length} ${page.scrollWidth <= page.clientWidth}`
+    })</script>"""
+    (tmp_path / "page.html").write_bytes((paper / "report.html").read_bytes() + probe.encode())
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += f" --disable-component-update --disable-sync --window-size={width},900 --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [CHROMIUM, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "page.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    figures = len(list((paper / "figures").glob("*.svg")))
+    assert f"<body>{figures} {figures} true</body>" in shown
+
+
+def test_the_most_fascia_is_read_from_the_curve():
+    areas = {"falls": [1, 0.8, 0.95], "inverse": [0, 0.05, 0.15], "holds": [0.99] * 3, "weak": [0.7, 0.95, 0.95]}
+    curve = (
+        pd.DataFrame(areas).assign(d_fascia_mm=[0, 0.1, 0.3]).melt("d_fascia_mm", var_name="feature", value_name="auc")
+    )
+    assert most_fascia(curve)["most_fascia_mm"].tolist() == pytest.approx([0.05, 0.2, 0.3, np.nan], nan_ok=True)
+
+
+def test_own_probe_is_solved_from_scratch(run):
+    discs = "drive_mm = [[-1.5, 0], [1.5, 0]]\nsense_mm = [[-0.5, 0], [0.5, 0]]"
+    Path("probe.toml").write_text(f"frequencies_hz = [1e3, 3e4, 1e5, 3e5, 1e6]\n[probe]\n{discs}")
+    Path("soft.toml").write_text('base = ["thyroid", "probe.toml"]\ntissue = "soft"')
+    Path("firm.toml").write_text('base = "soft.toml"\ntissue = "firm"\n[inputs]\necs_conductivity = 0.3')
+    run("study soft.toml firm.toml --runs 40 --out out")
+    assert len(pd.read_csv("out/emulators/firm.csv")) == 40
+    auc = pd.read_csv("out/auc.csv").set_index("feature")
+    assert list(auc.index) == ["Z1", "Z5", "fmid"]
+    assert auc["auc"]["Z1"] > 0.7  # a poorer conductor between the cells raises the impedance
+    assert "Beside the paper" not in Path("out/report.html").read_text(encoding="utf-8")

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+import emulator as eis
+from emulator.studies import BUILT_IN, PAPER_STUDIES
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_shipped_runs_and_emulators_are_not_stale(name):
+    study, runs, model = eis.load_study(name), eis.load_runs(name), eis.load_emulator(name)
+    assert len(runs) <= 400
+    assert model.study == study
+    solver, sample = eis.Solver(study), runs.iloc[[0, 150, -1]]
+    assert solver(sample).to_numpy() == pytest.approx(sample[solver.outputs].to_numpy(), rel=1e-5)
+    cube = runs[runs["design"] == "hypercube"][list(study.varied)]
+    assert cube.to_numpy() == pytest.approx(eis.hypercube(study, len(cube)).to_numpy())
+    assert np.sort(model.runs.to_numpy(), axis=0) == pytest.approx(np.sort(runs[list(model.inputs)].to_numpy(), axis=0))
+    assert set(model.outputs) == set(solver.outputs)
+
+
+@pytest.mark.parametrize("name", PAPER_STUDIES)
+def test_shipped_emulators_predict_fresh_runs(name):
+    scores = eis.validate(eis.load_emulator(name), eis.simulate(name, 40, seed=77, jobs=1)).scores.set_index("output")
+    assert scores["relative_rmse"].drop("fmid").max() < 0.005
+    assert scores["relative_rmse"]["fmid"] < 0.01
+    assert scores["coverage"].mean() > 0.85
+
+
+def test_a_scalar_that_an_emulator_holds_fixed_is_not_ignored():
+    model, table = eis.load_emulator("thyroid"), eis.hypercube("thyroid-fascia", 2)
+    with pytest.raises(eis.InputError, match=r"column 'd_fascia_mm'.*fixed at 0"):
+        model(table)
+    with pytest.raises(eis.InputError, match="Did you mean 'd_fascia_mm'"):
+        model.predict(table.rename(columns={"d_fascia_mm": "d_fascia"}))
