@@ -41,8 +41,8 @@ def populations(
 ) -> list[tuple[Emulator, Study]]:
     """Load one emulator or several, each with its population. `study` is one for them all, or one for each."""
     loaded = [load_emulator(model) for model in ([models] if isinstance(models, Emulator | str | Path) else models)]
-    given: Sequence[Study | str | Path | None]
-    given = [study] if isinstance(study, Study | str | Path) else study or [None]
+    given: list[Study | str | Path | None]
+    given = [study] if isinstance(study, Study | str | Path) else [*(study or [None])]
     if not loaded or len(given) not in (1, len(loaded)):
         raise InputError("Give at least one emulator, and either one study for all or one for each.")
     pairs = zip(loaded, given * (len(loaded) // len(given)), strict=True)

@@ -10,7 +10,7 @@ from scipy.optimize import Bounds, minimize
 from emulator.arrays import FloatArray, IntArray
 from emulator.gp.kernel import Kernel, Shape, Term
 
-JITTER = 1e-8  # which GPy adds to the noise variance
+_JITTER = 1e-11  # of the terms' variance. GPy's own is a fixed 1e-8, more than a good emulator's whole error
 
 Structure = Literal["scaled", "warped", "rotated", "additive", "two-scale"]
 
@@ -68,11 +68,12 @@ class Hyperparameters:
                 metric += rates[:, None] * self.blocks[f"mixing {k}"].reshape(d, d) * (1 - np.eye(d))
             terms.append(Term(self.shape, float(np.exp(self.blocks[f"variance {k}"][0])), metric))
         trend, noise = (float(np.exp(self.blocks[name][0])) for name in ("trend", "noise"))
-        return Kernel(self.blocks.get("warp", np.zeros(d)), trend, tuple(terms), noise + JITTER)
+        floor = _JITTER * (trend + sum(term.variance for term in terms))
+        return Kernel(self.blocks.get("warp", np.zeros(d)), trend, tuple(terms), noise + floor)
 
 
 _PRIORS = {  # mean, sd, and the bounds of the search
-    "noise": (-6, 20, -22, 1),
+    "noise": (-6, 20, -28, 1),
     "trend": (0, 4, -15, 8),
     "variance": (0, 5, -20, 10),
     "rates": (-1.5, 2, -9, 4),
@@ -85,7 +86,8 @@ def fit(start: Hyperparameters, t: FloatArray, y: FloatArray, steps: int = 200) 
     """Return the most probable hyperparameters for standardised inputs `t` and outputs `y`, a column each."""
     sizes = [len(block) for block in start.blocks.values()]
     mean, sd, low, high = np.repeat([_PRIORS[name.split()[0]] for name in start.blocks], sizes, axis=0).T
-    model = GPy.core.GP(t, y, _GPyKernel(start), GPy.likelihoods.Gaussian(variance=0.0))
+    exact = GPy.inference.latent_function_inference.ExactGaussianInference(jitter=0)
+    model = GPy.core.GP(t, y, _GPyKernel(start), GPy.likelihoods.Gaussian(variance=0.0), inference_method=exact)
     model.update_model(False)
 
     def cost(vector: FloatArray) -> tuple[float, FloatArray]:
@@ -118,15 +120,16 @@ class _GPyKernel(GPy.kern.Kern):
         covariance: FloatArray = (kernel.trend * u) @ u.T + kernel.trend
         for term, correlation in zip(kernel.terms, self._correlations, strict=True):
             covariance += term.variance * correlation
-        covariance.flat[:: len(u) + 1] += kernel.noise - JITTER
+        covariance.flat[:: len(u) + 1] += kernel.noise
         return covariance
 
     def update_gradients_full(self, dL_dK: FloatArray, X: FloatArray, X2: None = None) -> None:
         kernel, u, t = self._kernel, self._u, np.asarray(X)
         by_u = 2 * kernel.trend * (dL_dK @ u)
+        by_noise = np.trace(dL_dK)
         gradient = {
-            "noise": np.trace(dL_dK) * (kernel.noise - JITTER),
-            "trend": kernel.trend * dL_dK.sum() + np.vdot(u, by_u) / 2,
+            "noise": by_noise * np.exp(self.vector[0]),
+            "trend": kernel.trend * (dL_dK.sum() + _JITTER * by_noise) + np.vdot(u, by_u) / 2,
         }
         for k, (term, inputs) in enumerate(zip(kernel.terms, self.layout.inputs, strict=True)):
             pull = dL_dK * term.slope(self._arguments[k], self._correlations[k])
@@ -134,7 +137,7 @@ class _GPyKernel(GPy.kern.Kern):
             by_z = 2 * term.variance * (pull @ z - pull.sum(axis=1)[:, None] * z)
             by_u += by_z @ term.metric.T
             by_metric, metric = u[:, inputs].T @ by_z, term.metric[inputs]
-            gradient[f"variance {k}"] = term.variance * np.vdot(dL_dK, self._correlations[k])
+            gradient[f"variance {k}"] = term.variance * (np.vdot(dL_dK, self._correlations[k]) + _JITTER * by_noise)
             gradient[f"rates {k}"] = (by_metric * metric).sum(axis=1)
             gradient[f"mixing {k}"] = by_metric * np.diag(metric)[:, None] * (1 - np.eye(len(inputs)))
         small = np.abs(kernel.warp) < 1e-6

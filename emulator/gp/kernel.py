@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri, exprel, gammainccinv, gammaincinv
 
 from emulator.arrays import FloatArray
@@ -64,7 +65,7 @@ class Term:
         spectrum's tail, so the tail is sampled heavily and weighted down.
         """
         radial, mixed = ((rng.permutation(count) + rng.uniform(size=count)) / count for _ in range(2))
-        precision: FloatArray
+        precision: NDArray[np.floating]
         if self.shape == "rbf":
             precision, weight = np.ones(count), radial**4
         elif self.shape == "rational":

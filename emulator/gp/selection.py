@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from emulator.arrays import BoolArray, FloatArray
 from emulator.errors import InputError, listed
@@ -185,4 +185,7 @@ def _inflation(z: FloatArray) -> FloatArray:
     runs = len(z)
     if runs < _ENOUGH:
         return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(runs / 2, 0.975) / 1.96)
-    return np.asarray(np.quantile(z, 0.95, axis=0) / 1.96)
+    levels = np.linspace(0.88, 0.99, 12)  # either side of 95%, as one quantile alone is noisy
+    factor = np.mean(np.quantile(z, levels, axis=0) / ndtri(0.5 + levels[:, None] / 2), axis=0)
+    # It is still uncertain by a tenth or so. Within that, lean towards the process's own estimate of its error.
+    return np.asarray(factor * np.clip(np.maximum(factor, 1e-9) ** -0.3, 0.9, 1.1))

@@ -2,7 +2,7 @@ import GPy
 import numpy as np
 import pytest
 
-from emulator.gp.fitting import JITTER, Hyperparameters, _GPyKernel
+from emulator.gp.fitting import Hyperparameters, _GPyKernel
 from emulator.gp.selection import fit_process
 
 SHAPES = ["rbf", "rational", "matern52", "matern32"]
@@ -68,10 +68,12 @@ def test_kernels_are_those_of_gpy(shape):
 def test_predictions_are_those_of_gpy(process):
     stock, columns = with_stock_kernels(process.kernel, process.warped(process.x))
     y = process.y_scaling.forward(process.y)
-    model = GPy.models.GPRegression(columns, y, stock, noise_var=process.kernel.noise - JITTER)
+    model = GPy.models.GPRegression(columns, y, stock, noise_var=process.kernel.noise)
+    model.inference_method.jitter = 0
+    model.parameters_changed()
     mean, variance = model.predict(with_stock_kernels(process.kernel, process.warped(FRESH))[1])
     assert process.mean(FRESH) == pytest.approx(mean, abs=1e-6)
-    assert process.sd(FRESH) == pytest.approx(np.sqrt(variance + JITTER) * process.inflation, rel=1e-2)
+    assert process.sd(FRESH) == pytest.approx(np.sqrt(variance) * process.inflation, rel=1e-2)
 
 
 def test_interpolates_its_runs_and_predicts_fresh_ones(process):
