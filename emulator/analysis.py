@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from emulator.design import is_fair
-from emulator.distributions import Distribution
 from emulator.errors import InputError, caution
 from emulator.gp.emulator import Emulator
 from emulator.models import Model, load_emulator
-from emulator.populations import population
+from emulator.populations import Change, population
 from emulator.progress import Progress, quietly
 from emulator.published import beside_published
 from emulator.run_columns import choose_columns
@@ -85,7 +84,7 @@ class Sensitivity:
 
 def sensitivity_analysis(
     model: Model | Function,
-    study: Study | str | Path | Mapping[str, Distribution | float] | None = None,
+    study: Change | None = None,
     *,
     outputs: Sequence[str] = (),
     tolerance: float = 0.005,
@@ -103,8 +102,6 @@ def sensitivity_analysis(
     emulator = None
     if isinstance(model, Emulator | str | Path):
         emulator = load_emulator(model)
-        if isinstance(study, Mapping):
-            study = population(emulator, assume_independent=True).with_inputs(**study)
         chosen = population(emulator, study, assume_independent=assume_independent)
         spectrum = {*chosen.spectrum("Z"), *chosen.spectrum("X")} - set(emulator.indices)
         part = emulator.select(*(outputs or [name for name in emulator.outputs if name not in spectrum]))

@@ -1,23 +1,24 @@
 """The distributions under which an emulator is used: its study's, another study's, or assumed ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from emulator.distributions import Uniform
+from emulator.distributions import Distribution, Uniform
 from emulator.errors import InputError, caution, listed, suggest
 from emulator.gp.emulator import Emulator
 from emulator.models import Model, load_emulator
 from emulator.studies import Study, laid_over
 
-Studies = Study | str | Path | Sequence[Study | str | Path] | None
+Change = Study | str | Path | Mapping[str, Distribution | float]
+Studies = Change | Sequence[Change] | None
 
 
-def population(model: Emulator, study: Study | str | Path | None = None, *, assume_independent: bool = False) -> Study:
+def population(model: Emulator, study: Change | None = None, *, assume_independent: bool = False) -> Study:
     """Return the study to sample from, having checked that the emulator covers it.
 
     An emulator without a study is taken to have uniform inputs, over the range of its runs. `study` replaces that or
-    the emulator's own. A file that lists only some `[inputs]` changes only those.
+    the emulator's own. A mapping, or a file that lists only some `[inputs]`, changes only those.
     """
     own = model.study or Study(
         name=model.name,
@@ -26,7 +27,7 @@ def population(model: Emulator, study: Study | str | Path | None = None, *, assu
     )
     if not (model.study or study or assume_independent):
         _require_independent(model)
-    chosen = own if study is None else laid_over(own, study)
+    chosen = own.with_inputs(**study) if isinstance(study, Mapping) else laid_over(own, study) if study else own
     if chosen is not own:
         _require_covered(model, chosen, own)
         if implied := {name: chosen.fixed[name] for name in model.inputs if name not in chosen.inputs}:
@@ -41,8 +42,8 @@ def populations(
 ) -> list[tuple[Emulator, Study]]:
     """Load one emulator or several, each with its population. `study` is one for them all, or one for each."""
     loaded = [load_emulator(model) for model in ([models] if isinstance(models, Emulator | str | Path) else models)]
-    given: list[Study | str | Path | None]
-    given = [study] if isinstance(study, Study | str | Path) else [*(study or [None])]
+    given: list[Change | None]
+    given = [study] if isinstance(study, Study | str | Path | Mapping) else [*(study or [None])]
     if not loaded or len(given) not in (1, len(loaded)):
         raise InputError("Give at least one emulator, and either one study for all or one for each.")
     pairs = zip(loaded, given * (len(loaded) // len(given)), strict=True)

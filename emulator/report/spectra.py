@@ -25,7 +25,7 @@ def spectrum_bands(bands: pd.DataFrame, part: str = "Z", *, ax: Axes | None = No
 
 def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw measured spectra, by class, over one cohort's central 95%."""
-    ax, palette = style.axes(ax), style.colours(spectra["class"])
+    ax, palette, band = style.axes(ax), style.colours(spectra["class"]), band.drop_duplicates("frequency_hz")
     handles: list[Artist] = [
         ax.fill_between(band["frequency_hz"], band["low"], band["high"], color=style.GREY, alpha=0.3, linewidth=0)
     ]
@@ -73,7 +73,7 @@ def save_agreement(
     studies = list(dict.fromkeys(inside["study"]))
     with style.panels(out / "spectra", len(studies), 2, size=(4.4, 3.2)) as axes:
         for ax, study in zip(axes, studies, strict=True):
-            band = inside[(inside["study"] == study) & (inside["class"] == "all")]
+            band = inside[inside["study"] == study]
             measured_over_band(spectra, band, ax=ax).set_title(style.short(study, 40))
     classes = spectra.groupby("spectrum")["class"].first().reindex(range(1, len(measured) + 1))
     measured = measured.assign(shown=classes.to_numpy())
