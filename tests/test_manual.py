@@ -17,7 +17,7 @@ def blocks(page):
     return re.findall(r"^```(python|toml|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, run):
     names = {}
     for kind, code in blocks(page):
@@ -53,6 +53,5 @@ def test_notebooks_run(path, tmp_path, monkeypatch):
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
-    assert [
-        output.text for output in outputs if output.get("name") == "stderr" and "font cache" not in output.text
-    ] == []
+    stray = [output.text for output in outputs if output.get("name") == "stderr"]
+    assert [text for text in stray if "font cache" not in text] == []

@@ -126,12 +126,11 @@ def _patients(r: StudyResults) -> Iterator[str]:
 
 
 def _drivers(r: StudyResults) -> Iterator[str]:
+    """Name the one input that weighs most on any index, in each study."""
     phrases = []
     for study in r.studies:
         totals = r.rows("sensitivity", study=study.name, method="sobol_total").dropna(subset="value")
-        top = totals.loc[totals.groupby("output", sort=False)["value"].idxmax()]
-        top = top[top["output"].isin(r.indices(study.name))]
-        if pairs := [f"{row['input']} for {row['output']} ({row['value']:.2f})" for row in top.to_dict("records")]:
-            phrases.append(f"in {study.name}, {', '.join(pairs)}")
+        for row in totals[totals["output"].isin(r.indices(study.name))].nlargest(1, "value").to_dict("records"):
+            phrases.append(f"{row['input']} on {row['output']} in {study.name} ({row['value']:.2f})")
     if phrases:
-        yield f"The inputs with the largest total Sobol index are: {'; '.join(phrases)}."
+        yield f"The strongest single influences, as total Sobol indices, are {', '.join(phrases)}."
