@@ -11,6 +11,7 @@ import pandas as pd
 from emulator.design import is_fair
 from emulator.errors import InputError, caution
 from emulator.gp.emulator import Emulator
+from emulator.gp.scores import GOOD_Q2
 from emulator.models import Model, load_emulator
 from emulator.populations import Change, population
 from emulator.progress import Progress, quietly
@@ -65,13 +66,12 @@ class Sensitivity:
     @cached_property
     def frequencies(self) -> pd.DataFrame:
         """Total indices of the real part at each frequency. Empty unless the emulator has the whole spectrum."""
-        columns = self.study.spectrum("Z")
-        if not (self.model and columns and set(columns) <= set(self.model.outputs)):
+        if not (self.model and self.model.has_spectrum("Z")):
             return pd.DataFrame()
-        model = self.model.select(*columns)
-        problem = _problem(model, self.study, DRAWS // 2, self.sampling.seed)
-        table = sobol_table(problem, self.sampling, pairs=False)
-        table = _noted(table[table["method"] == "sobol_total"].drop(columns="other"), model)
+        columns = self.study.spectrum("Z")
+        problem = _problem(self.model.select(*columns), self.study, DRAWS // 2, self.sampling.seed)
+        table = _noted(sobol_table(problem, self.sampling, pairs=False), problem)
+        table = table[table["method"] == "sobol_total"].drop(columns="other").reset_index(drop=True)
         return table.assign(
             frequency_hz=table["output"].map(dict(zip(columns, self.study.frequencies_hz, strict=True)))
         )
@@ -113,9 +113,9 @@ def sensitivity_analysis(
         chosen = Study(inputs=dict(study), outputs=("y",)) if isinstance(study, Mapping) else load_study(study)
         problem = Problem((lambda table: model(table)[list(outputs)]) if outputs else model, chosen)
     sampling = Sampling(tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
-    sobol = _noted(sobol_table(problem, sampling), emulator)
+    sobol = _noted(sobol_table(problem, sampling), problem)
     paired = sobol["method"] == "sobol_second"
-    indices = pd.concat([_noted(correlation_table(problem, sampling), emulator), sobol[~paired].drop(columns="other")])
+    indices = pd.concat([_noted(correlation_table(problem, sampling), problem), sobol[~paired].drop(columns="other")])
     indices = indices.sort_values(
         "output", key=lambda names: names.map(problem.outputs.index), kind="stable", ignore_index=True
     )
@@ -142,9 +142,22 @@ def correlate(
 
 
 def _problem(model: Emulator, study: Study, draws: int, seed: int) -> Problem:
-    return Problem(model, study, model.draws(draws, seed), 1 - model.validation["q2"].fillna(1).clip(0, 1).to_numpy())
+    """A study narrower than the runs may leave an output varying by little more than the emulator's own error."""
+    spread = model(study.at(np.random.default_rng(seed).random((2048, len(study.varied))))).var().to_numpy()
+    error = model.validation["rmse"].to_numpy() ** 2
+    overall = 1 - model.validation["q2"].fillna(1).clip(0, 1).to_numpy()
+    return Problem(model, study, model.draws(draws, seed), np.maximum(overall, error / (error + spread + 1e-300)))
 
 
-def _noted(table: pd.DataFrame, model: Emulator | None) -> pd.DataFrame:
-    poor = table["output"].map(model.poor if model else {}).astype("str").fillna("")
-    return table.assign(note=(table["note"] + "; " + poor).str.strip("; ")).reset_index(drop=True)
+def _noted(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    """Mark the outputs that are emulated poorly, and blank those whose variation is only the emulator's error."""
+    if not isinstance(model := problem.function, Emulator):
+        return table
+    share = table["output"].map(pd.Series(problem.unexplained, problem.outputs))
+    note = table["output"].map(model.poor).astype("str").fillna("")
+    lost = (note == "") & (share > 0.5) & table["value"].notna()
+    note[(note == "") & (share > 1 - GOOD_Q2)] = "poorly emulated under this study"
+    table = table.assign(note=(table["note"] + "; " + note).str.strip("; "))
+    table.loc[lost, ["value", "low", "high", "sampling_error"]] = np.nan
+    table.loc[lost, "note"] = "constant, within the emulator's error"
+    return table

@@ -1,5 +1,6 @@
 """Virtual patients, drawn from a study's distributions through its emulator."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,7 +15,8 @@ from emulator.models import Model
 from emulator.populations import Studies, populations
 from emulator.studies import Study
 
-CHUNK_ROWS = 131_072
+_CHUNK_ROWS = 131_072
+_HIDDEN = re.compile(r"(cell|follicle)_(rho\d+|fmid)")
 _OWN_COLUMNS = ("patient", "study", "tissue", "placement", "measured", "note")
 
 
@@ -67,7 +69,7 @@ def cohort_chunks(
     for part in parts:
         part.warn_of_poor_outputs()
 
-    step = CHUNK_ROWS // placements
+    step = chunk_patients(members[0][1], placements)
     for k, (part, (_, study)) in enumerate(zip(parts, members, strict=True)):
         # A study's patients depend on the seed and its name, not on the error or on the models beside it.
         repeat = [earlier.name for _, earlier in members[:k]].count(study.name)
@@ -95,6 +97,10 @@ def cohort_chunks(
             yield table[[name for name in (*_OWN_COLUMNS[:4], *inputs, *outputs, *_OWN_COLUMNS[4:]) if name in table]]
 
 
+def chunk_patients(study: Study, placements: int) -> int:
+    return max(1, _CHUNK_ROWS * 14 // max(14, len(study.frequencies_hz)) // placements)
+
+
 def measured(table: pd.DataFrame, study: Study, error: MeasurementError, rng: np.random.Generator) -> pd.DataFrame:
     """Return true spectra as a probe would read them, with fmid found anew from the noisy real parts."""
     factors = error.factors(rng, len(table), len(study.frequencies_hz))
@@ -114,7 +120,7 @@ def _outputs(members: Sequence[tuple[Emulator, Study]], spectrum: bool) -> list[
             )
     if spectrum:
         return [*study.spectrum("Z"), *study.spectrum("X"), "fmid"]
-    if visible := [name for name in model.indices if name not in study.scale_indices]:
+    if visible := [name for name in model.indices if not _HIDDEN.fullmatch(name)]:
         return visible
     raise InputError(f"A probe can measure none of the outputs of '{model.name}': {listed(model.outputs)}.")
 

@@ -32,7 +32,7 @@ class Comparison:
 
     @property
     def has_spectrum(self) -> bool:
-        return all(has_spectrum(*member) for member in self.members)
+        return all(model.has_spectrum() for model, _ in self.members)
 
     def patients(self, count: int, error: MeasurementError | None, seed: int, placements: int = 1) -> pd.DataFrame:
         """Return `count` patients of each study, with their whole spectra where there are any."""
@@ -44,10 +44,6 @@ class Comparison:
 
     def with_members(self, members: Sequence[Member]) -> "Comparison":
         return replace(self, members=tuple(members))
-
-
-def has_spectrum(model: Emulator, study: Study) -> bool:
-    return not study.outputs and {*study.spectrum("Z"), *study.spectrum("X")} <= set(model.outputs)
 
 
 def comparisons(members: Sequence[Member]) -> list[Comparison]:

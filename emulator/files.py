@@ -1,6 +1,7 @@
 """Writing files so that nothing is lost."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,3 +30,11 @@ def protect_inputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path])
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
             raise InputError(f"{output} is an input of this command, and would be overwritten. Choose another --out.")
+
+
+def clear_outdated(folder: Path, stems: str, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Remove an earlier run's tables and figures, by a pattern of their stems, where this run may write fewer."""
+    for path in folder.glob("*.*"):
+        if re.fullmatch(rf"({stems})\.(csv|png|svg)", path.name):
+            protect_inputs(inputs, [path])
+            path.unlink()

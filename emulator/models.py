@@ -1,6 +1,7 @@
 """Training an emulator on the right columns of a table, and finding one by name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from emulator.progress import Progress, quietly
 from emulator.run_columns import choose_columns
 from emulator.studies import BUILT_IN, Study, load_study
 from emulator.tables import opened, read_table
+from emulator.tissue.parameters import DEFAULTS
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the folder inside the package, and a checkout beside it.
@@ -62,4 +64,9 @@ def train(
     name = loaded.name if loaded else "emulator" if isinstance(runs, pd.DataFrame) else Path(runs).stem
     with opened(runs) as table:
         table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, spectrum)
-        return fit_emulator(table, inputs, groups, name=name, study=loaded, seed=seed, progress=progress)
+        model = fit_emulator(table, inputs, groups, name=name, study=loaded, seed=seed, progress=progress)
+    if loaded is None and {"x_cell_um", "d_ecs_um"} <= set(table.columns):  # our own runs, so at the model's defaults
+        return replace(
+            model, fixed={name: value for name, value in DEFAULTS.items() if name not in table} | model.fixed
+        )
+    return model

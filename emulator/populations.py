@@ -9,6 +9,7 @@ from emulator.errors import InputError, caution, listed, suggest
 from emulator.gp.emulator import Emulator
 from emulator.models import Model, load_emulator
 from emulator.studies import Study, laid_over
+from emulator.tissue.parameters import DEFAULTS
 
 Change = Study | str | Path | Mapping[str, Distribution | float]
 Studies = Change | Sequence[Change] | None
@@ -20,9 +21,10 @@ def population(model: Emulator, study: Change | None = None, *, assume_independe
     An emulator without a study is taken to have uniform inputs, over the range of its runs. `study` replaces that or
     the emulator's own. A mapping, or a file that lists only some `[inputs]`, changes only those.
     """
+    stated = {name: value for name, value in model.fixed.items() if value != DEFAULTS.get(name)}
     own = model.study or Study(
         name=model.name,
-        inputs={**{str(name): Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()}, **model.fixed},
+        inputs={**{str(name): Uniform(low=x.min(), high=x.max()) for name, x in model.runs.items()}, **stated},
         outputs=model.outputs,
     )
     if not (model.study or study or assume_independent):
@@ -52,7 +54,7 @@ def populations(
     except InputError as error:
         if len(given) == len(loaded) or given[0] is None:
             raise
-        advice = "For several emulators, give a study for each, or a file with no base and only the [inputs] to change."
+        advice = "For several emulators, give a study for each, or a file with nothing but the [inputs] to change."
         raise InputError(f"{error} {advice}") from None
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from emulator.columns import find_column, is_row_number, numeric_columns, respell
 from emulator.errors import InputError, caution, listed
+from emulator.gp.emulator import SUFFIXES
 from emulator.gp.ranges import first_change
 from emulator.studies import Study
 
@@ -26,8 +27,8 @@ def choose_columns(
         raise InputError("a study names the inputs. Give --study or --input, not both.")
     if spectrum and (study is None or study.outputs):
         raise InputError("--spectrum needs the study of the tissue model that the runs came from. Add --study.")
-    known = [*study.inputs, *study.indices] if study else [] if outputs else ["Z1", "Z14", "fmid"]
-    table = respell(table.rename(columns=str), known)
+    table = table.rename(columns=str)
+    table = respell(table, [*study.inputs, *study.indices] if study else [] if outputs else _own_indices(table))
     excluded = [find_column(table, column) for column in exclude]
     groups = _outputs(table, study, outputs, excluded, spectrum)
     chosen = [output for group in groups for output in group]
@@ -39,6 +40,13 @@ def choose_columns(
     return table, named or _other_columns(table, chosen, excluded), groups
 
 
+def _own_indices(table: pd.DataFrame) -> list[str]:
+    """Name the indices of a table that this package wrote, at any number of frequencies, and none of any other."""
+    names = {column.strip().casefold() for column in table.columns}
+    last = max((int(name[1:]) for name in names if re.fullmatch(r"z\d+", name)), default=0)
+    return ["Z1", f"Z{last}", "fmid"] if {"z1", "fmid"} <= names and last > 1 else []
+
+
 def _outputs(
     table: pd.DataFrame, study: Study | None, asked: Sequence[str], excluded: list[str], spectrum: bool
 ) -> list[list[str]]:
@@ -47,9 +55,7 @@ def _outputs(
         single = [find_column(table, column) for column in asked]
     elif study:
         single = study.indices
-    elif {"Z1", "Z14", "fmid"} <= set(table.columns):
-        single = ["Z1", "Z14", "fmid"]
-    else:
+    elif not (single := _own_indices(table)):
         raise InputError(
             f"name the outputs with --output, or give a --study. The columns are: {listed(table.columns, 30)}."
         )
@@ -65,7 +71,10 @@ def _outputs(
 
 def _other_columns(table: pd.DataFrame, outputs: list[str], excluded: list[str]) -> list[str]:
     ours = bool({"fmid", "z14"} & {column.casefold() for column in table.columns})  # X1 is a common name for an input
-    derived = {output + suffix for output in outputs for suffix in ("", "_observed", "_sd", "_low", "_high")}
+    derived = set(outputs)
+    for output in outputs:
+        if {output + suffix for suffix in SUFFIXES} <= set(table.columns):  # as `predict` writes them
+            derived |= {output + suffix for suffix in (*SUFFIXES, "_observed")}
     columns = [
         column
         for column in numeric_columns(table)

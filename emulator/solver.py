@@ -62,8 +62,9 @@ class Solver:
         if not np.isfinite(z).all():
             raise FloatingPointError("the impedance is not finite")
         real = np.array([z.real, *((1 / gamma).real for gamma in (result.cell, result.follicle) if gamma is not None)])
-        indices = np.column_stack([real[:, 0], real[:, -1], mid_frequency(result.frequency_hz, real)])
-        return dict(zip(self.outputs, np.r_[z.real, z.imag, indices.ravel()[2:]].tolist(), strict=True))
+        fmid = mid_frequency(result.frequency_hz, real)
+        scales = np.c_[real[1:, 0], real[1:, -1], fmid[1:]]
+        return dict(zip(self.outputs, np.r_[z.real, z.imag, fmid[0], scales.ravel()].tolist(), strict=True))
 
     def _tissue(self, case: Mapping[str, float]) -> Tissue:
         return Tissue(**self.study.fixed | dict(case), discs=self.study.discs)

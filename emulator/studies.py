@@ -131,12 +131,10 @@ def load_study(study: str | Path | Study) -> Study:
 
 
 def laid_over(own: Study, study: str | Path | Study) -> Study:
-    """Return a study if it is complete, or else `own` with the changes that its file lists."""
-    try:
-        return load_study(study)
-    except InputError:
-        changes = _read(_locate(str(study), Path()), ())
-        return _validated(_overlay(dict(own), changes), str(study))
+    """Return a study or, if its file holds nothing but `[inputs]`, `own` with those changed."""
+    if not isinstance(study, Study) and (keys := _read(_locate(str(study), Path()), ())).keys() == {"inputs"}:
+        return _validated(_overlay(dict(own), keys), str(study))
+    return load_study(study)
 
 
 def _validated(data: dict[str, Any], source: str) -> Study:

@@ -27,10 +27,11 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limit
 
 
-def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 4096) -> FloatArray:
+def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 2048) -> FloatArray:
     """Return `function(rows)` for a function that treats each row alone, a block at a time, on all cores."""
-    if len(rows) <= 16:
-        return function(rows)
+    if len(rows) <= block:
+        with one_blas_thread():
+            return function(rows)
     with one_blas_thread(), ThreadPoolExecutor(CORES) as pool:
         result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
 

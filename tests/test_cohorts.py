@@ -26,7 +26,7 @@ def test_the_seed_alone_decides_the_patients(monkeypatch):
     first = eis.cohort(PAIR, 9000, error=MeasurementError())
     monkeypatch.setattr(threads, "CORES", 1)
     assert eis.cohort(PAIR, 9000, error=MeasurementError()).equals(first)
-    monkeypatch.setattr(cohorts, "CHUNK_ROWS", 1000)
+    monkeypatch.setattr(cohorts, "_CHUNK_ROWS", 1000)
     pd.testing.assert_frame_equal(eis.cohort(PAIR, 9000, error=MeasurementError()), first, rtol=1e-8)
     assert eis.cohort(PAIR[1], 10)["x_cell_um"].tolist() == first["x_cell_um"][9000:9010].tolist()
     assert eis.cohort(PAIR[0], 10, seed=1)["x_cell_um"].tolist() != first["x_cell_um"][:10].tolist()
@@ -85,3 +85,16 @@ def test_true_morphology_never_becomes_a_feature(run):
 def test_refusals(run, options, message):
     with pytest.raises(SystemExit, match=message):
         run(f"cohort thyroid {options}")
+
+
+def test_a_file_of_inputs_changes_nothing_else_even_if_it_lists_them_all(tmp_path):
+    (tmp_path / "one.toml").write_text("[inputs]\nx_cell_um = 7\ny_cell_um = 7\nd_ecs_um = 0.5\nd_para_mm = 5")
+    table = eis.cohort("parathyroid-fascia", 5, study=tmp_path / "one.toml")
+    assert set(table["tissue"]) == {"parathyroid"}
+    assert table["d_fascia_mm"].is_unique
+
+
+def test_a_probe_cannot_measure_the_lower_scales():
+    model = eis.train(eis.load_runs("parathyroid").head(30), outputs=["Z1", "cell_rho1"])
+    with pytest.warns(eis.Caution, match="independent"):
+        assert list(eis.cohort(model, 2).columns[3:]) == [*model.inputs, "Z1", "measured"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -149,7 +151,7 @@ def test_another_study_swaps_distributions_within_the_trained_range(tmp_path):
         "[inputs]\nd_fascia_mm = 0.7": "outside the trained range",
         'base = "parathyroid"': "'d_fascia_mm' reaches 0",
         "[inputs]\nd_electrode_mm = 0.5": "'d_electrode_mm' fixed at 0.6",
-        "frequencies_hz = [10, 100]": "other frequencies",
+        'base = "parathyroid-fascia"\nfrequencies_hz = [10, 100]': "other frequencies",
     }.items():
         with pytest.raises(InputError, match=message):
             analysed(text)
@@ -162,3 +164,19 @@ def test_a_built_in_study_at_every_scale():
     by_frequency = found.frequencies.set_index(["output", "input"])["value"]
     assert by_frequency["Z14"].to_numpy() == pytest.approx(totals["Z14"].to_numpy(), abs=0.02)
     assert len(found.published) == 13
+
+
+def test_emulator_error_is_not_taken_for_an_effect():
+    cells = {"x_cell_um": 8.0, "y_cell_um": 7.0, "d_ecs_um": 0.6}
+    table = eis.sensitivity_analysis("parathyroid-fascia", cells, tolerance=0.05).indices.set_index("output")
+    assert table.loc[["cell_rho1", "cell_rho14", "cell_fmid"], "value"].isna().all()
+    assert table.loc["cell_rho1", "note"].str.startswith("constant").all()
+    assert table.loc["Z1", "value"].notna().all()
+
+
+def test_a_rerun_leaves_no_outdated_table(run):
+    run("sensitivity parathyroid --tolerance 0.1 --out out")
+    assert Path("out/frequencies.csv").exists()
+    run("sensitivity parathyroid --tolerance 0.1 --output Z3 --out out")
+    assert not Path("out/frequencies.csv").exists()
+    assert not Path("out/published.csv").exists()

@@ -40,13 +40,15 @@ NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noi
 
 
 def write_tables(out: Path, inputs: Iterable[str | Path | None], **tables: pd.DataFrame) -> None:
-    """Write tables into a folder as CSV, unless one would replace an input."""
+    """Write tables into a folder as CSV, unless one would replace an input. No columns means no file."""
     from emulator.tables import write_table
 
     protect_inputs(inputs, [out / f"{name}.csv" for name in tables])
     for name, table in tables.items():
         if len(table.columns):
             write_table(table, out / f"{name}.csv")
+        else:
+            (out / f"{name}.csv").unlink(missing_ok=True)
 
 
 def show(table: pd.DataFrame, most: int = 40) -> None:

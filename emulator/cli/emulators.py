@@ -22,7 +22,7 @@ from emulator.cli.common import (
     write_tables,
 )
 from emulator.errors import InputError
-from emulator.files import protect_inputs
+from emulator.files import clear_outdated, protect_inputs
 
 Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Accept inputs beyond the trained range.")]
 
@@ -87,6 +87,7 @@ def validate(
     write_tables(out, [runs], validation=found.scores, predictions=found.predictions)
     scored = list(found.scores["output"])
     drawn = [name for name in emulator.indices if name in scored] or scored
+    clear_outdated(out, r"validation-\d", [runs])
     for start in range(0, min(len(drawn), 24), 4):
         save_validation(
             found.predictions, drawn[start : start + 4], out / f"validation{f'-{start // 4 + 1}' * bool(start)}"
@@ -136,8 +137,8 @@ def cohort(
     assume_independent: Independent = False,
     seed: Seed = 0,
 ) -> None:
-    """Draw virtual patients. Any of --gain-sd, --noise-sd and --placements turns measurement error on."""
-    from emulator.cohorts import CHUNK_ROWS, cohort_chunks
+    """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
+    from emulator.cohorts import chunk_patients, cohort_chunks
     from emulator.measurement import MeasurementError
     from emulator.populations import populations
     from emulator.tables import check_writable, write_chunks
@@ -148,6 +149,9 @@ def cohort(
     error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
     members = populations(models, study, assume_independent=assume_independent)
     chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
-    write_chunks(progress(chunks, len(models) * -(-patients * placements // CHUNK_ROWS), "Drawing patients"), out)
+    write_chunks(
+        progress(chunks, len(models) * -(-patients // chunk_patients(members[0][1], placements)), "Drawing patients"),
+        out,
+    )
     noise = f"gain sd {error.gain_sd:g} and noise sd {error.noise_sd:g}" if error else "no measurement error"
     print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.name for _, each in members)}, with {noise}.")

@@ -32,12 +32,16 @@ def sensitivity(
     seed: Seed = 0,
 ) -> None:
     """Find converged PRCC, Spearman and Sobol indices, with the emulator's own error."""
+    import pandas as pd
+
     from emulator.analysis import sensitivity_analysis
+    from emulator.models import load_emulator
     from emulator.report import sensitivity as figures
     from emulator.report.style import panels
 
+    emulator = load_emulator(model)
     found = sensitivity_analysis(
-        model,
+        emulator,
         study,
         outputs=outputs or (),
         tolerance=tolerance,
@@ -45,17 +49,17 @@ def sensitivity(
         seed=seed,
         progress=progress,
     )
-    tables = {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects", "frequencies")}
-    if len(found.published):
-        tables["published"] = found.published
-    write_tables(out, [model, study], sensitivity=found.indices, **tables)
-    shown = (outputs and found.problem.outputs) or (found.model.indices if found.model else [])
+    frequencies = pd.DataFrame() if outputs else found.frequencies
+    tables = {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects")}
+    published = found.published if len(found.published) else pd.DataFrame()
+    write_tables(out, [model, study], sensitivity=found.indices, frequencies=frequencies, published=published, **tables)
+    shown = found.problem.outputs if outputs else emulator.indices
     figures.save_indices(found.indices, shown[:4], out / "sensitivity")
     figures.save_curves(found.convergence, found.main_effects, shown[:4], out / "curves")
-    with panels(out / "totals", 1 + bool(len(found.frequencies)), size=(4.8, 3.4)) as axes:
+    with panels(out / "totals", 1 + bool(len(frequencies)), size=(4.8, 3.4)) as axes:
         figures.total_heatmap(found.indices, ax=axes[0])
         for ax in axes[1:]:
-            figures.frequency_curves(found.frequencies, ax=ax)
+            figures.frequency_curves(frequencies, ax=ax)
 
     totals = found.indices[found.indices["method"] == "sobol_total"]
     table = totals.set_index(["output", "input"])["value"].round(3).unstack(sort=False)

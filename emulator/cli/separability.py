@@ -9,6 +9,7 @@ import typer
 
 from emulator.cli.common import Exclude, OutDir, Seed, progress, show, write_tables
 from emulator.errors import InputError
+from emulator.files import clear_outdated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,6 +118,7 @@ def classify(
             seed=seed,
             progress=progress,
         )
+    clear_outdated(out, "ratios|ratio_scores|blind_(predictions|votes|scores)", [table, blind])
     write_tables(out, [table, blind], scores=result.scores, predictions=result.predictions, votes=result.votes)
     print(*result.samples.describe(), *result.notes, sep="\n", end="\n\n")
     show(result.scores[_SUMMARY], most=50)

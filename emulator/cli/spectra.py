@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Seed, Spectra, Swapped, progress, show, write_tables
-from emulator.files import protect_inputs
+from emulator.files import clear_outdated, protect_inputs
 
 Models = Annotated[
     list[str] | None, typer.Argument(metavar="[MODEL]...", help="Emulators. By default, the paper's four studies.")
@@ -114,6 +114,7 @@ def infer(
         progress=progress,
     )
     table = found.table
+    clear_outdated(out, "residuals")
     write_tables(out, [spectra], inference=table, residuals=found.residuals)
     if len(found.residuals):
         with panels(out / "residuals", size=(5.2, 3.4)) as (ax,):
@@ -123,5 +124,5 @@ def infer(
     print(f"\n{table['fits_model'].sum():,} of {len(table):,} spectra fit the model. Wrote {out}")
     if found.common_gain:
         print("The common gain is {:.3f}, with a 90% interval of {:.3f} to {:.3f}.".format(*found.common_gain))
-    elif not table["fits_model"].all():
+    elif not found.residuals["fits_model"].all():
         print("See residuals.png. If they share a shape or a scale, try --discrepancy-sd or --common-gain-sd.")

@@ -1,1 +1,1 @@
-"""The whole study: every analysis of every study, as tables. docs/study.md has the methods."""
+"""The whole study: every analysis of every study, as tables. docs/methods.md has the methods."""

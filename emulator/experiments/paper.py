@@ -5,8 +5,10 @@ import pandas as pd
 
 from emulator import published
 from emulator.analysis import DRAWS, sensitivity_analysis
+from emulator.arrays import FloatArray
 from emulator.cohorts import cohort, cohort_chunks, spectrum_band
-from emulator.comparisons import Comparison, Member, has_spectrum
+from emulator.comparisons import Comparison, Member
+from emulator.sensitivity.estimators import draw_margins
 from emulator.separability import auc, classify, paper_protocol, roc
 
 Tables = dict[str, pd.DataFrame]
@@ -27,7 +29,7 @@ def one_study(member: Member, seed: int) -> Tables:
         "frequencies": found.frequencies,
         "published_prcc": found.published,
     }
-    if has_spectrum(model, study):
+    if model.has_spectrum():
         patients = cohort(model, 10_000, study=study, spectrum=True, seed=seed)
         tables["spectra"] = pd.concat([spectrum_band(patients, study, part) for part in "ZX"]).drop(columns="study")
     return tables
@@ -75,9 +77,9 @@ def _paper_name(comparison: Comparison) -> str | None:
     )
 
 
-def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> FloatArray:
     """Return how far 95% of the posterior draws move each AUC down and up, on the same patients."""
-    sides: dict[bool, list[np.ndarray]] = {True: [], False: []}
+    sides: dict[bool, list[FloatArray]] = {True: [], False: []}
     for k, (model, study) in enumerate(comparison.members):
         model = model.select(*features)
         inputs = study.at(np.random.default_rng([seed, k]).random((5000, len(study.varied))))
@@ -86,5 +88,4 @@ def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> t
         )
     positive, negative = np.vstack(sides[True]).T, np.vstack(sides[False]).T
     own, *drawn = (list(map(auc, *pair)) for pair in zip(positive, negative, strict=True))
-    low, high = np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")
-    return np.maximum(own - low, 0), np.maximum(high - own, 0)
+    return draw_margins(np.array(own), np.array(drawn))

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from emulator.experiments import paper
 from emulator.experiments.field import median_patient, potential_field
 from emulator.experiments.questions import Questions
 from emulator.experiments.sources import Source, Sources, loaded
+from emulator.files import clear_outdated
 from emulator.gp.emulator import Emulator
 from emulator.measurement import MeasurementError
 from emulator.progress import Progress, quietly
@@ -29,6 +31,10 @@ from emulator.tables import check_writable, write_table
 
 Task = tuple[dict[str, str], Callable[[], paper.Tables]]  # the columns that label a task's tables, and the task
 
+_SOMETIMES = (
+    "interactions|frequencies|published_prcc|spectra|potential|roc_curves|patients|protocol"
+    "|learning|features|placements|fascia|fascia_limits|offset"
+)
 _ALWAYS = {"auc": ["feature", "auc", "low", "high"], "scores": ["classifier", "level", "auc", "accuracy"]}
 
 
@@ -60,7 +66,7 @@ def run_study(
         overwrite=overwrite,
         progress=progress,
     )
-    sources.at_hand += [each for each in given if isinstance(each, Emulator) and "X1" in each.outputs and each.study]
+    sources.at_hand += [each for each in given if isinstance(each, Emulator) and each.has_spectrum()]
     members = [sources.member(each) for each in given]
     groups = comparisons(members)
     for model, study in members:
@@ -87,6 +93,7 @@ def run_study(
     patient = median_patient(richest) if richest else None
     if richest and patient:
         tables["potential"] = potential_field(patient, richest.frequencies_hz[0])
+    clear_outdated(out, _SOMETIMES)
     for name, table in tables.items():
         write_table(table, out / f"{name}.csv")
     results = StudyResults(
@@ -118,11 +125,18 @@ def _questions(comparison: Comparison, sources: Sources, error: MeasurementError
             grid = np.interp(np.linspace(0, 1, 10) ** 2, [0, 1], [max(lows), min(highs)])
             by_fascia |= {value: fixing(members, "d_fascia_mm", value) for value in grid.tolist()}
     if comparison.has_spectrum and any("d_para_mm" in study.inputs for _, study in members):
-        sliding = Uniform(low=0, high=2)
-        slid = [
-            sources.variant(m, "offset", probe_offset_mm=sliding) if "d_para_mm" in m[1].inputs else m for m in members
-        ]
-        by_offset = {value: fixing(slid, "probe_offset_mm", value) for value in np.linspace(0, 2, 9).tolist()}
+        glands, sliding = ["d_para_mm" in study.inputs for _, study in members], Uniform(low=0, high=2)
+        try:
+            for _, study in compress(members, glands):
+                study.with_inputs(probe_offset_mm=sliding)
+        except InputError as fault:
+            caution(f"There is no curve of the probe's offset. {fault}")
+        else:
+            slid = [
+                sources.variant(m, "offset", probe_offset_mm=sliding) if gland else m
+                for m, gland in zip(members, glands, strict=True)
+            ]
+            by_offset = {value: fixing(slid, "probe_offset_mm", value) for value in np.linspace(0, 2, 9).tolist()}
     for each in (None, error) if comparison.has_spectrum else (None,):
         labels = {"comparison": comparison.name, "measurement": "with error" if each else "noise-free"}
         yield labels, partial(Questions(comparison, each, seed).answers, by_fascia, by_offset)

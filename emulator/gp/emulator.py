@@ -13,10 +13,10 @@ from emulator.columns import keep_observed, numeric, refuse_near_misses, respell
 from emulator.errors import InputError, caution, suggest
 from emulator.gp.process import Process
 from emulator.gp.ranges import first_change
-from emulator.gp.scores import compared, scores
+from emulator.gp.scores import GOOD_Q2, compared, scores
 from emulator.schema import Array
 from emulator.studies import Study
-from emulator.threads import by_blocks
+from emulator.threads import by_blocks, one_blas_thread
 
 Inputs = pd.DataFrame | Mapping[str, Any]
 SUFFIXES = ("", "_sd", "_low", "_high")
@@ -63,9 +63,9 @@ class Emulator:
 
     def draws(self, count: int, seed: int = 0) -> Callable[[Inputs], FloatArray]:
         """Return `count` simulators that the runs cannot rule out, as one function to rows × outputs × draws."""
-        samplers = [
-            (p, p.sampler(count, np.random.default_rng([seed, *p.outputs[0].encode()]))) for p in self.processes
-        ]
+        rngs = (np.random.default_rng([seed, *p.outputs[0].encode()]) for p in self.processes)
+        with one_blas_thread():
+            samplers = [(p, p.sampler(count, rng)) for p, rng in zip(self.processes, rngs, strict=True)]
 
         def block(x: FloatArray) -> FloatArray:
             return self._gather([p.y_scaling.backward(sample(x)).mT for p, sample in samplers])
@@ -93,9 +93,16 @@ class Emulator:
 
     @property
     def indices(self) -> list[str]:
-        """The outputs that sum up a run: the study's indices where it has them, or else all."""
-        named = self.study.indices if self.study else ["Z1", "Z14", "fmid"]
-        return named if set(named) <= set(self.outputs) else list(self.outputs)
+        """The outputs that sum up a run: all but the rest of the spectrum and the lower scales, if there are such."""
+        if not (self.study and set(self.study.indices) <= set(self.outputs)):
+            return list(self.outputs)
+        detail = {*self.study.spectrum("Z"), *self.study.spectrum("X"), *self.study.scale_indices}
+        return [name for name in self.outputs if name in self.study.indices or name not in detail]
+
+    def has_spectrum(self, parts: str = "ZX") -> bool:
+        """Tell whether it predicts the real ("Z") and imaginary ("X") parts at every frequency of its study."""
+        columns = [name for part in parts for name in self.study.spectrum(part)] if self.study else []
+        return bool(columns) and set(columns) <= set(self.outputs)
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -115,8 +122,8 @@ class Emulator:
     @cached_property
     def poor(self) -> dict[str, str]:
         """The outputs that are not emulated well, each with a sentence that says so."""
-        notes = self.validation.set_index("output")["note"]
-        return {str(output): f"{output} is {note}" for output, note in notes.items() if note.startswith("poorly")}
+        rows = self.validation[self.validation["q2"] < GOOD_Q2]
+        return {output: f"{output} is {note}" for output, note in zip(rows["output"], rows["note"], strict=True)}
 
     def warn_of_poor_outputs(self) -> None:
         for sentence in self.poor.values():
@@ -131,10 +138,8 @@ class Emulator:
             wrong, fault = logged & (x <= 0), "must be above 0, as the emulator takes its logarithm"
         else:
             slack = 1e-9 * (high - low)
-            wrong, fault = (
-                (x < low - slack) | (x > high + slack),
-                "is outside the trained range, {:g} to {:g}" + _WAY_OUT,
-            )
+            wrong = (x < low - slack) | (x > high + slack)
+            fault = "is outside the trained range, {:g} to {:g}. Check its units, or ask to extrapolate (--extrapolate)"
         if wrong.any():
             row, k = np.argwhere(wrong)[0]
             fault = fault.format(low[k], high[k])
@@ -162,9 +167,6 @@ class Emulator:
         k = p.outputs.index(output)
         observed, mean, sd = (values[p.fair > 0, k] for values in (p.y, p.held_out, p.held_out_sd))
         return compared(output, observed, mean, sd, p.y_scaling.column(k))
-
-
-_WAY_OUT = ". Check its units, or ask to extrapolate (--extrapolate)"
 
 
 def _as_table(table: Inputs) -> pd.DataFrame:

@@ -9,10 +9,14 @@ from emulator.distributions import Distribution
 from emulator.errors import InputError
 
 
-def around_runs(values: FloatArray) -> tuple[float, float]:
-    """Return the runs' range, widened by a quarter on each side: in logarithms if they are all of one sign."""
+def around_runs(values: FloatArray, near_zero: bool = False) -> tuple[float, float]:
+    """Return the runs' range, widened by a quarter on each side: in logarithms if they are all of one sign.
+
+    Evenly spread runs get the room by which they may have stopped short by chance, but never a slip of units, unless
+    `near_zero` allows that for runs which reach almost to 0.
+    """
     if (values < 0).all():
-        low, high = around_runs(-values)
+        low, high = around_runs(-values, near_zero)
         return -high, -low
     low, high = float(values.min()), float(values.max())
     if low <= 0:
@@ -20,9 +24,8 @@ def around_runs(values: FloatArray) -> tuple[float, float]:
     factor = min((high / low) ** 0.25, 10)
     if np.median(values) < low + (high - low) / 5:  # spread evenly in logarithms
         return low / factor, high * factor
-    # Evenly spread runs may stop short of 0 by chance, and then their logarithms say little about either end.
     chance = 6 * (high - low) / len(values)
-    floor = low / 1000 if low < high / 40 else high / 500
+    floor = low / 1000 if near_zero and low < high / 20 else high / 500
     return min(low / factor, max(low - chance, floor)), min(high * factor, high + max(chance, (high - low) / 4))
 
 

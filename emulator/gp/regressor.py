@@ -15,7 +15,8 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A Gaussian-process regressor that chooses its own transforms and kernel. It returns what it was fitted to:
     a DataFrame or Series with the same names, or an array. The fitted `Emulator` is `emulator_`.
 
-    Inputs well beyond the training runs are refused, unless `extrapolate` is true.
+    Inputs well beyond the training runs are refused, unless `extrapolate` is true. Where the runs spread evenly
+    almost down to 0, smaller values are accepted, or cross-validation would fail on whichever fold holds the least.
     """
 
     def __init__(self, *, extrapolate: bool = False, random_state: int = 0) -> None:
@@ -29,7 +30,9 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise InputError(f"'{shared.pop()}' is both an input and an output.")
         runs = pd.concat([inputs, outputs.set_axis(inputs.index)], axis="columns")
         groups = [[name] for name in outputs.columns]
-        self.emulator_ = fit_emulator(runs, list(inputs.columns), groups, name="regressor", seed=self.random_state)
+        self.emulator_ = fit_emulator(
+            runs, list(inputs.columns), groups, name="regressor", near_zero=True, seed=self.random_state
+        )
         self.n_features_in_ = inputs.shape[1]
         self._inputs = inputs.columns
         if isinstance(X, pd.DataFrame):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import FloatArray
+from emulator.arrays import FloatArray, is_constant
 from emulator.gp.scaling import Scaling
 
 GOOD_Q2 = 0.9
@@ -26,10 +26,10 @@ def scores(comparison: pd.DataFrame) -> pd.DataFrame:
         observed, predicted, low, high = values[members].T
         error = predicted - observed
         size = observed if (observed > 0).all() or (observed < 0).all() else _rms(observed) or 1
-        q2 = 1 - (_rms(error) / observed.std()) ** 2 if np.ptp(observed) else np.nan
-        coverage = np.mean((low <= observed) & (observed <= high))
+        q2 = 1 - (_rms(error) / observed.std()) ** 2 if not is_constant(observed[:, None]) else np.nan
+        coverage = np.mean((low <= observed) & (observed <= high) | (np.abs(error) <= 1e-14 * np.abs(observed)))
         note = f"poorly emulated (Q² = {q2:.2f}, below {GOOD_Q2})" if q2 < GOOD_Q2 else ""
-        constant = not np.ptp(predicted) and not error.any()
+        constant = is_constant(np.r_[observed, predicted][:, None])
         rows.append(
             (output, _rms(error), _rms(error / size), q2, coverage, len(error), "constant" if constant else note)
         )

@@ -1,7 +1,7 @@
 """Choosing a process's transforms and kernel by leave-one-out error, and calibrating its intervals."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.special import ndtri, stdtrit
 
-from emulator.arrays import BoolArray, FloatArray
+from emulator.arrays import BoolArray, FloatArray, is_constant
 from emulator.errors import InputError, listed
 from emulator.gp.fitting import Hyperparameters, Structure, fit
 from emulator.gp.kernel import Kernel, Shape
@@ -85,7 +85,7 @@ def fit_process(
     """
     order = np.random.default_rng(seed).permutation(len(x))  # so that the first few, and each fold, are a fair sample
     x, y, fair = x[order], y[order], fair[order] | (fair.sum() < _ENOUGH)
-    if (np.ptp(y, axis=0) == 0).all():
+    if is_constant(y).all():
         flat, nothing = Scaling(0 * y[0], y[0], 0 * y[0]), np.zeros_like(y)
         return Process(
             outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=Scaling.of(x, False), y_scaling=flat,
@@ -95,7 +95,6 @@ def fit_process(
     try:
         with one_blas_thread():
             best = _choose(x, y, loggable)
-        with one_blas_thread() if len(x) <= _MANY else nullcontext():
             best = replace(best, x=x, y=y)
             if len(x) > _MANY:
                 best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)

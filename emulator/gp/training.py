@@ -11,7 +11,7 @@ from emulator.arrays import FloatArray
 from emulator.columns import numeric
 from emulator.design import is_fair
 from emulator.errors import InputError, caution, listed
-from emulator.gp.emulator import Emulator
+from emulator.gp.emulator import SUFFIXES, Emulator
 from emulator.gp.ranges import around_runs, from_study
 from emulator.gp.scaling import Scaling
 from emulator.progress import Progress, quietly
@@ -25,6 +25,7 @@ def fit_emulator(
     *,
     name: str,
     study: Study | None = None,
+    near_zero: bool = False,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Emulator:
@@ -35,6 +36,8 @@ def fit_emulator(
     limits.require_at_most(len(inputs), limits.EMULATOR_INPUTS, "inputs", "Name those that matter with --input.")
     limits.require_at_most(len(names), limits.EMULATOR_OUTPUTS, "outputs")
     limits.require_at_most(len(runs), limits.TRAINING_RUNS, "training runs", "Train on a sample of them.")
+    if clash := {name + suffix for name in names for suffix in SUFFIXES[1:]} & set(names):
+        raise InputError(f"the output '{clash.pop()}' has the name of another output's interval. Rename it.")
     x, y = numeric(runs, inputs), numeric(runs, names, allow_blank=True)
     _require_enough(len(x), 0, "The table has")
     if (repeated := pd.DataFrame(np.hstack([x, y])).duplicated().to_numpy()).any():
@@ -46,7 +49,7 @@ def fit_emulator(
     if study:
         bounds = [from_study(name, study.varied[name], x[:, k], list(runs.index)) for k, name in enumerate(inputs)]
     else:
-        bounds = [around_runs(values) for values in x.T[varies]]
+        bounds = [around_runs(values, near_zero) for values in x.T[varies]]
     for column, value in fixed.items():
         caution(f"{column} is {value:g} in every run, so the emulator holds for that value only.")
     inputs, x = [name for name in inputs if name not in fixed], x[:, varies]

@@ -30,12 +30,11 @@ class Hypothesis:
 
     @classmethod
     def of(cls, model: Emulator, study: Study, seed: int) -> "Hypothesis":
-        columns = study.spectrum("Z")
-        if not (columns and set(columns) <= set(model.outputs)):
+        if not model.has_spectrum("Z"):
             raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
         if not study.varied:
             raise InputError(f"The study '{study.name}' varies no input, so there is nothing to infer.")
-        return cls(model.select(*columns), study, seed)
+        return cls(model.select(*study.spectrum("Z")), study, seed)
 
     def log_spectra(self, z: FloatArray) -> FloatArray:
         columns = self.study.columns_at(ndtr(z))

@@ -93,10 +93,11 @@ def _fascia(r: StudyResults) -> Iterator[str]:
             f"{'at least ' if row['note'] else ''}{row['most_fascia_mm']:.2g} mm for {row['feature']}"
             for row in limits.replace({"feature": {"^classifier": "a classifier"}}, regex=True).to_dict("records")
         ]
+        opening = f"In the {group} comparison, with measurement error"
         if phrases:
-            yield f"With measurement error, the most fascia that may remain for an AUC of 0.9 is {', '.join(phrases)}."
+            yield f"{opening}, the most fascia that may remain for an AUC of 0.9 is {', '.join(phrases)}."
         else:
-            yield "With measurement error, nothing reaches an AUC of 0.9, however little fascia remains."
+            yield f"{opening}, nothing reaches an AUC of 0.9, however little fascia remains."
 
 
 def _offset(r: StudyResults) -> Iterator[str]:
@@ -115,7 +116,7 @@ def _patients(r: StudyResults) -> Iterator[str]:
     phrases = []
     for group in r.distinct("learning", "comparison"):
         rows = r.rows("learning", comparison=group, feature="svm on indices")
-        rows = rows[rows["measurement"] == rows["measurement"].max()]
+        rows = noisy if len(noisy := rows[rows["measurement"] == "with error"]) else rows
         enough = rows.loc[rows["low"] >= rows["auc"].iloc[-1] - 0.05, "patients_a_tissue"]
         phrases.append(f"{enough.min() if len(enough) else 'over ' + str(rows['patients_a_tissue'].max())} ({group})")
     if phrases:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from emulator.report import style
 
-SOBOL, CORRELATIONS = ("sobol_first", "sobol_total"), ("prcc", "spearman")
+CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
 _NAMES = {"prcc": "PRCC", "spearman": "Spearman", "sobol_first": "First-order", "sobol_total": "Total"}
 _MOST_INPUTS = 8
 

@@ -53,13 +53,9 @@ def index_scatter(
 def residuals_by_frequency(residuals: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw log(measured / fitted) for each spectrum, and the mean. A shape that they share is the model's error."""
     ax, rows = style.axes(ax), residuals.assign(percent=100 * residuals["residual"])
-    for (fits, each), colour in zip(
-        rows.groupby(~rows["fits_model"]), style.PALETTE[1 - rows["fits_model"].any() :], strict=False
-    ):
-        name = "does not fit" if fits else "fits the model"
-        ax.add_collection(
-            LineCollection(_lines(each, "percent", _MOST_LINES), colors=colour, linewidths=0.6, alpha=0.4, label=name)
-        )
+    for fits, name, colour in ((True, "fits the model", style.PALETTE[0]), (False, "does not fit", style.PALETTE[1])):
+        if lines := _lines(rows[rows["fits_model"] == fits], "percent", _MOST_LINES):
+            ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.4, label=name))
     sns.lineplot(rows, x="frequency_hz", y="percent", color="black", errorbar=None, label="mean", ax=ax)
     ax.axhline(0, color=style.GREY, linestyle=":", linewidth=1)
     ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="100 × log(measured / fitted)")

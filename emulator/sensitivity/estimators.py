@@ -1,21 +1,16 @@
 """Sensitivity indices from samples. Outputs lie along the last axis, and a constant one gets NaN."""
 
+import warnings
 from itertools import combinations
 
 import numpy as np
 from SALib.analyze.sobol import first_order, second_order, total_order
 
-from emulator.arrays import BoolArray, FloatArray
-
-
-def is_constant(y: FloatArray) -> BoolArray:
-    """Tell which outputs differ only by rounding, whatever their scale."""
-    flat = y.reshape(-1, y.shape[-1])
-    return np.asarray(np.ptp(flat, axis=0) <= 1e-14 * np.abs(flat).max(axis=0))
+from emulator.arrays import FloatArray, is_constant
 
 
 def _ranks(values: FloatArray) -> FloatArray:
-    """Return each column's ranks, ties averaged, centred and of unit length. This is three times `rankdata`'s speed."""
+    """Return each column's ranks, ties averaged, centred and of unit length."""
     ranks = np.empty(values.shape[::-1])
     for column, result in zip(np.ascontiguousarray(values.T), ranks, strict=True):
         order = column.argsort()
@@ -49,10 +44,10 @@ def sobol_indices(y: FloatArray, inputs: int) -> FloatArray:
     constant = is_constant(y)
     y = y - y[:2].mean(axis=(0, 1))
     y /= np.where(constant, 1, np.abs(y).max(axis=(0, 1)))  # SALib takes a small variance for none
-    y[0, 0] += constant | (np.ptp(y[:2], axis=(0, 1)) == 0)  # and warns of it
     y = np.ascontiguousarray(y.mT).mT  # its sums run down the samples
     a, b, ab, ba = y[0], y[1], y[2 : 2 + inputs], y[2 + inputs :]
-    views = [_by_salib(a, b, ab, ba), _by_salib(b, a, ba, ab)] if len(ba) else [_by_salib(a, b, ab, ba)]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # SALib's, of constant outputs
+        views = [_by_salib(a, b, ab, ba), _by_salib(b, a, ba, ab)] if len(ba) else [_by_salib(a, b, ab, ba)]
     return np.where(constant, np.nan, np.mean(views, axis=0))
 
 
@@ -61,3 +56,9 @@ def _by_salib(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> F
     first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
     second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
     return np.array([*first, *total, *second])
+
+
+def draw_margins(own: FloatArray, drawn: FloatArray) -> FloatArray:
+    """Return how far below and above an estimate the central 95% of its values in posterior draws (axis 0) lie."""
+    low, high = np.quantile(drawn, [0.025, 0.975], axis=0, method="weibull")
+    return np.asarray(np.maximum([own - low, high - own], 0))

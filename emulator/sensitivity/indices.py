@@ -12,7 +12,7 @@ from scipy.stats import qmc
 from emulator.arrays import FloatArray
 from emulator.errors import InputError, caution
 from emulator.progress import Progress, quietly
-from emulator.sensitivity.estimators import rank_correlations, saltelli_design, sobol_indices
+from emulator.sensitivity.estimators import draw_margins, rank_correlations, saltelli_design, sobol_indices
 from emulator.sensitivity.problem import Problem
 
 CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
@@ -93,7 +93,8 @@ def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.Data
             break
 
     value = estimates.mean(axis=0)
-    below, above = _emulator_error(problem, scheme, spare.random(scheme.start))
+    affordable = max(64, min(scheme.start, _MOST_VALUES // (100 * blocks * outputs)))
+    below, above = _emulator_error(problem, scheme, spare.random(2 ** int(np.log2(affordable))))
     columns = {"value": value, "low": value - np.hypot(error, below), "high": value + np.hypot(error, above)}
     columns = {name: column.clip(scheme.floor, 1) for name, column in columns.items()} | {"sampling_error": error}
     keys = [(output, *key) for output, key in product(problem.outputs, scheme.keys)]
@@ -112,6 +113,5 @@ def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> Fl
     own = scheme.estimate(points, problem(design))
     drawn = problem.draws(problem.study.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
     by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
-    low, high = np.quantile(by_output, [0.025, 0.975], axis=-1, method="weibull").mT
     # Draws take the fitted kernel on trust. Where it has missed an effect, that variance could belong to any input.
-    return np.asarray(np.hypot(np.maximum([own - low, high - own], 0), 2 / 3 * problem.unexplained))
+    return np.asarray(np.hypot(draw_margins(own, np.transpose(by_output)), 2 / 3 * problem.unexplained))

@@ -64,12 +64,12 @@ def test_a_collinear_input_is_named():
 
 
 def test_outputs_of_any_scale_sign_or_none():
-    table = runs().assign(huge=lambda t: 1e9 * t.y, tiny=lambda t: -1e-12 * t.y, flat=7.0)
+    table = runs().assign(huge=lambda t: 1e9 * t.y, tiny=lambda t: -1e-12 * t.y, flat=lambda t: 7 / t.y * t.y)
     model = eis.train(table, outputs=["huge", "tiny", "flat"], exclude=["y"])
     assert max(error(model, "huge", 1e9), error(model, "tiny", -1e-12)) < 1e-3
-    assert model.predict(runs(1))[["flat", "flat_sd", "flat_low"]].iloc[0].tolist() == [7, 0, 7]
+    assert model.predict(runs(1))[["flat", "flat_sd", "flat_low"]].iloc[0].tolist() == pytest.approx([7, 0, 7])
     assert model.validation["note"].tolist() == ["", "", "constant"]
-    assert (model.draw(0)(runs(3))["flat"] == 7).all()
+    assert model.draw(0)(runs(3))["flat"].to_numpy() == pytest.approx(7)
 
 
 def test_failed_runs_are_left_out_of_their_output_only():
@@ -124,6 +124,15 @@ def test_unusable_tables_are_refused(table, options, message):
 def test_our_own_outputs_never_become_inputs():
     model = eis.train(eis.load_runs("parathyroid").head(20), outputs=["Z1"])
     assert model.inputs == ("x_cell_um", "y_cell_um", "d_ecs_um", "d_para_mm")
+    with pytest.raises(InputError, match=r"column 'd_fascia_mm'.*fixed at 0"):
+        model(model.runs.assign(d_fascia_mm=0.4))
+
+
+def test_columns_are_not_mistaken_by_their_names():
+    table = runs().rename(columns={"gap, µm": "y_low", "X1": "y_high"})
+    assert eis.train(table, outputs=["y"]).inputs == ("y_low", "y_high")
+    spectrum = runs().assign(**dict.fromkeys(["Z1", "Z14", "Z20", "fmid"], 1.0))
+    assert eis.train(spectrum).outputs == ("Z1", "Z20", "fmid")
 
 
 def test_runs_must_belong_to_their_study():
@@ -144,7 +153,7 @@ def test_inputs_beyond_the_runs_are_refused_unless_asked_for(model):
         model(table * -1, extrapolate=True)
 
 
-@given(st.floats(1e-6, 1e6), st.floats(1.01, 30), st.integers(8, 500), st.sampled_from([1, -1]))
+@given(st.floats(1e-6, 1e6), st.floats(1.01, 150), st.integers(8, 500), st.sampled_from([1, -1]))
 def test_a_slip_of_units_is_outside_any_range(low, ratio, count, sign):
     values = sign * np.linspace(low, low * ratio, count)
     least, most = around_runs(values)
