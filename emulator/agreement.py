@@ -97,8 +97,11 @@ def compare(
     for each in comparisons(members):
         rows = virtual[virtual["study"].isin([study.name for _, study in each.members])]
         found = roc(rows, label="tissue", positive=each.positive, features=INDICES)
+        found.auc.loc[rows[INDICES].isna().mean().to_numpy() > 0.1, ["auc", "low", "high"]] = (
+            np.nan
+        )  # the rest are no fair sample
         areas.append(found.auc.assign(source=each.name, positive=each.positive))
-    columns = ["source", "positive", "feature", "auc", "low", "high"]
+    columns = ["source", "positive", "feature", "auc", "low", "high", "positives", "negatives"]
 
     keys = pd.MultiIndex.from_product([range(1, len(real) + 1), frequency_hz], names=["spectrum", "frequency_hz"])
     long = pd.DataFrame({"class": classes.repeat(len(frequency_hz)), "real": real.ravel()}, keys).dropna().reset_index()

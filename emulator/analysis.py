@@ -21,7 +21,7 @@ from emulator.sensitivity import curves
 from emulator.sensitivity.indices import CORRELATIONS, MOST_SAMPLES, Sampling, correlation_table, level, sobol_table
 from emulator.sensitivity.problem import Function, Problem
 from emulator.sensitivity.runs import correlations
-from emulator.studies import Study, load_study
+from emulator.studies import Study, load_study, validated
 from emulator.tables import opened
 
 DRAWS = 100
@@ -99,7 +99,7 @@ def sensitivity_analysis(
     just a mapping from its inputs to distributions. For an emulator, `study` swaps in other distributions, and the
     default outputs are the indices at every scale.
     """
-    emulator = None
+    emulator, outputs = None, [outputs] if isinstance(outputs, str) else outputs
     if isinstance(model, Emulator | str | Path):
         emulator = load_emulator(model)
         chosen = population(emulator, study, assume_independent=assume_independent)
@@ -110,7 +110,11 @@ def sensitivity_analysis(
     elif study is None:
         raise InputError("A function needs a study, or a mapping from its inputs to their distributions.")
     else:
-        chosen = Study(inputs=dict(study), outputs=("y",)) if isinstance(study, Mapping) else load_study(study)
+        chosen = (
+            validated({"inputs": dict(study), "outputs": ["y"]}, "study")
+            if isinstance(study, Mapping)
+            else load_study(study)
+        )
         problem = Problem((lambda table: model(table)[list(outputs)]) if outputs else model, chosen)
     sampling = Sampling(tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
     sobol = _noted(sobol_table(problem, sampling), problem)

@@ -50,7 +50,7 @@ def comparisons(members: Sequence[Member]) -> list[Comparison]:
     """Group studies by their `comparison`, where that holds two tissues. Parathyroid, or else the last, is positive."""
     groups: dict[str, list[Member]] = {}
     for member in members:
-        groups.setdefault(member[1].comparison or "all", []).append(member)
+        groups.setdefault(member[1].comparison or "main", []).append(member)
     labels = {name: [study.label for _, study in group] for name, group in groups.items()}
     return [
         Comparison(name, tuple(group), "parathyroid" if "parathyroid" in labels[name] else labels[name][-1])

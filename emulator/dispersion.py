@@ -1,5 +1,8 @@
 """The probe's frequencies, and the three indices that sum up a dispersion."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 
 from emulator.arrays import FloatArray
@@ -32,3 +35,10 @@ def mid_frequency(frequency_hz: FloatArray, real: FloatArray) -> FloatArray:
 def spectrum_columns(part: str, count: int) -> list[str]:
     """Name the real ("Z") or imaginary ("X") parts at `count` frequencies, from the lowest up."""
     return [f"{part}{k}" for k in range(1, count + 1)]
+
+
+def index_columns(columns: Iterable[object]) -> list[str]:
+    """Name the indices of a table that this package wrote, at any number of frequencies, and none of any other."""
+    names = {str(column).strip().casefold() for column in columns}
+    last = max((int(name[1:]) for name in names if re.fullmatch(r"z\d+", name)), default=0)
+    return ["Z1", f"Z{last}", "fmid"] if {"z1", "fmid"} <= names and last > 1 else []

@@ -45,7 +45,8 @@ def populations(
     """Load one emulator or several, each with its population. `study` is one for them all, or one for each."""
     loaded = [load_emulator(model) for model in ([models] if isinstance(models, Emulator | str | Path) else models)]
     given: list[Change | None]
-    given = [study] if isinstance(study, Study | str | Path | Mapping) else [*(study or [None])]
+    given = [study] if isinstance(study, Study | str | Path | Mapping) else list(study or [])
+    given = given or [None]
     if not loaded or len(given) not in (1, len(loaded)):
         raise InputError("Give at least one emulator, and either one study for all or one for each.")
     pairs = zip(loaded, given * (len(loaded) // len(given)), strict=True)
@@ -67,8 +68,8 @@ def _require_independent(model: Emulator) -> None:
         if abs(rho) > 0.5 and p < 0.001:
             raise InputError(
                 f"The inputs '{first}' and '{second}' are dependent in the runs (Spearman {rho:.2f}, p = {p:.1g}), so "
-                "sampling them independently would go where there are no runs. Give their distributions with "
-                "--study, or pass --assume-independent."
+                "sampling them independently would go where there are no runs. Give their distributions in a "
+                "--study, which `train` takes too. Or pass --assume-independent to `sensitivity` or `cohort`."
             )
 
 

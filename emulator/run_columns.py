@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from emulator.columns import find_column, is_row_number, numeric_columns, respell
+from emulator.dispersion import index_columns
 from emulator.errors import InputError, caution, listed
 from emulator.gp.emulator import SUFFIXES
 from emulator.gp.ranges import first_change
@@ -23,12 +24,15 @@ def choose_columns(
     spectrum: bool = False,
 ) -> tuple[pd.DataFrame, list[str], list[list[str]]]:
     """Return the table with its columns spelt as the study spells them, its inputs, and its outputs in groups."""
+    inputs, outputs, exclude = ([names] if isinstance(names, str) else names for names in (inputs, outputs, exclude))
     if study and inputs:
         raise InputError("a study names the inputs. Give --study or --input, not both.")
     if spectrum and (study is None or study.outputs):
         raise InputError("--spectrum needs the study of the tissue model that the runs came from. Add --study.")
     table = table.rename(columns=str)
-    table = respell(table, [*study.inputs, *study.indices] if study else [] if outputs else _own_indices(table))
+    table = respell(
+        table, [*study.inputs, *study.indices] if study else [] if outputs else index_columns(table.columns)
+    )
     excluded = [find_column(table, column) for column in exclude]
     groups = _outputs(table, study, outputs, excluded, spectrum)
     chosen = [output for group in groups for output in group]
@@ -40,13 +44,6 @@ def choose_columns(
     return table, named or _other_columns(table, chosen, excluded), groups
 
 
-def _own_indices(table: pd.DataFrame) -> list[str]:
-    """Name the indices of a table that this package wrote, at any number of frequencies, and none of any other."""
-    names = {column.strip().casefold() for column in table.columns}
-    last = max((int(name[1:]) for name in names if re.fullmatch(r"z\d+", name)), default=0)
-    return ["Z1", f"Z{last}", "fmid"] if {"z1", "fmid"} <= names and last > 1 else []
-
-
 def _outputs(
     table: pd.DataFrame, study: Study | None, asked: Sequence[str], excluded: list[str], spectrum: bool
 ) -> list[list[str]]:
@@ -55,7 +52,7 @@ def _outputs(
         single = [find_column(table, column) for column in asked]
     elif study:
         single = study.indices
-    elif not (single := _own_indices(table)):
+    elif not (single := index_columns(table.columns)):
         raise InputError(
             f"name the outputs with --output, or give a --study. The columns are: {listed(table.columns, 30)}."
         )
@@ -80,7 +77,8 @@ def _other_columns(table: pd.DataFrame, outputs: list[str], excluded: list[str])
         for column in numeric_columns(table)
         if column not in derived and column not in excluded and not (ours and _OWN_OUTPUT.fullmatch(column))
     ]
-    if counters := [column for column in columns if is_row_number(table[column]) and len(columns) > 1]:
+    distinct = table.drop_duplicates()
+    if counters := [column for column in columns if is_row_number(distinct[column]) and len(columns) > 1]:
         caution(f"Not used as an input, since it only counts the rows: {listed(counters)}. --input overrides this.")
     if inputs := [column for column in columns if column not in counters]:
         return inputs
@@ -90,6 +88,7 @@ def _other_columns(table: pd.DataFrame, outputs: list[str], excluded: list[str])
 def _require_study(table: pd.DataFrame, study: Study, excluded: list[str]) -> None:
     """Refuse runs in which a scalar differs from the value at which the study holds it."""
     table = respell(table.drop(columns=excluded), [*study.inputs, *study.fixed])
+    study.require_frequencies(table)
     if not study.varied:
         raise InputError(f"the study '{study.name}' varies no input.")
     if (change := first_change(table, study.fixed)) is not None:

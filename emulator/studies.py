@@ -10,7 +10,7 @@ from pydantic import Discriminator, Field, Tag, ValidationError, field_validator
 
 from emulator import limits
 from emulator.arrays import FloatArray
-from emulator.dispersion import FREQUENCIES_HZ, spectrum_columns
+from emulator.dispersion import FREQUENCIES_HZ, index_columns, spectrum_columns
 from emulator.distributions import Distribution
 from emulator.errors import InputError, suggest
 from emulator.schema import Number, Record, explain
@@ -101,6 +101,13 @@ class Study(Record):
         """The columns of the real ("Z") or imaginary ("X") part. Another simulator has none."""
         return [] if self.outputs else spectrum_columns(part, len(self.frequencies_hz))
 
+    def require_frequencies(self, runs: pd.DataFrame) -> None:
+        """Refuse runs that were plainly solved at another number of frequencies."""
+        if not self.outputs and (theirs := index_columns(runs.columns)) and theirs != self.indices:
+            raise InputError(
+                f"these spectra end at {theirs[1]}, but those of the study '{self.name}' end at {self.indices[1]}."
+            )
+
     def solves_as(self, other: "Study") -> bool:
         """Tell whether two studies differ at most in their names and labels."""
         mine, theirs = ((s.varied, s.fixed, s.frequencies_hz, s.probe, s.outputs) for s in (self, other))
@@ -108,7 +115,7 @@ class Study(Record):
 
     def with_inputs(self, **inputs: float | Distribution) -> "Study":
         """Return a copy in which some inputs are fixed or distributed anew."""
-        return _validated(dict(self) | {"inputs": self.inputs | inputs}, self.name)
+        return validated(dict(self) | {"inputs": self.inputs | inputs}, self.name)
 
     def at(self, probabilities: FloatArray) -> pd.DataFrame:
         """Map points of the unit cube, with a column for each varied input, to a table of all the study's inputs."""
@@ -127,17 +134,17 @@ def load_study(study: str | Path | Study) -> Study:
     if isinstance(study, Study):
         return study
     path = _locate(str(study), Path())
-    return _validated({"name": path.stem} | _read(path, ()), str(study))
+    return validated({"name": path.stem} | _read(path, ()), str(study))
 
 
 def laid_over(own: Study, study: str | Path | Study) -> Study:
     """Return a study or, if its file holds nothing but `[inputs]`, `own` with those changed."""
     if not isinstance(study, Study) and (keys := _read(_locate(str(study), Path()), ())).keys() == {"inputs"}:
-        return _validated(_overlay(dict(own), keys), str(study))
+        return validated(_overlay(dict(own), keys), str(study))
     return load_study(study)
 
 
-def _validated(data: dict[str, Any], source: str) -> Study:
+def validated(data: dict[str, Any], source: str) -> Study:
     try:
         return Study.model_validate(data)
     except ValidationError as error:

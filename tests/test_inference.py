@@ -11,7 +11,7 @@ from emulator.cohorts import measured
 from emulator.dispersion import FREQUENCIES_HZ
 from emulator.inference import posterior
 from emulator.inference.ceiling import bayes_probabilities
-from emulator.inference.likelihood import Hypothesis, Likelihood, error_covariance
+from emulator.inference.likelihood import Hypothesis, Likelihood
 from emulator.inference.sampler import Sampler
 from emulator.studies import PAPER_STUDIES
 
@@ -40,7 +40,7 @@ def hypothesis(name):
 def test_sampler_agrees_with_brute_force(patients):
     """With wide noise, a quarter of a million draws from the prior are enough to check against."""
     gland, y = hypothesis("parathyroid-fascia"), np.log(patients[REAL].to_numpy()[-1])
-    likelihood = Likelihood(gland, np.ones(14, bool), error_covariance(F, MeasurementError(noise_sd=0.03), 0))
+    likelihood = Likelihood(gland, F, MeasurementError(noise_sd=0.03))
     z, log_spectra = gland.prior(2**18)
     log_weights = -np.square(likelihood.residuals(y, log_spectra)).sum(axis=1) / 2
     sampler = Sampler(likelihood, y, np.random.default_rng(0))
@@ -92,8 +92,21 @@ def test_uses_the_frequencies_inside_the_measured_band(patients):
     z = patients[REAL].to_numpy()[-1]
     long = pd.DataFrame({"id": ["part"] * 9 + ["short"] * 2, "freq_hz": [*F[5:], *F[:2]], "z_real": [*z[5:], *z[:2]]})
     part, short = eis.infer(long).table.to_dict("records")
-    assert (part["frequencies"], part["fits_model"], short["fits_model"]) == (9, True, False)
+    assert (part["frequencies"], part["fits_model"], short["fits_model"]) == (9, True, None)
     assert part["d_fascia_mm"] == pytest.approx(patients["d_fascia_mm"].iloc[-1], rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "hertz", [[1e2, 1e3, 1e4, 1e5, 1e6], [1e3, 5e4, 1.1e5, 2.2e5, 4.5e5], np.geomspace(50, 1e6, 40)]
+)
+def test_any_grid_of_frequencies_is_as_honest(hertz):
+    study = eis.load_study("parathyroid-fascia").model_copy(update={"frequencies_hz": tuple(hertz)})
+    runs = eis.simulate(study, 12, seed=3, jobs=1)
+    real = measured(runs, study, MeasurementError(), np.random.default_rng(0))[study.spectrum("Z")]
+    table = eis.infer(real.set_axis([f"{f} Hz" for f in hertz], axis="columns")).table
+    assert table["fits_model"].all()
+    assert table["p_parathyroid"].min() > 0.02
+    assert runs["d_fascia_mm"].between(table["d_fascia_mm_low"], table["d_fascia_mm_high"]).sum() >= 9
 
 
 def test_a_collapsed_sample_is_withheld(patients, monkeypatch):

@@ -95,6 +95,11 @@ def test_a_nan_names_its_inputs():
         eis.sensitivity_analysis(lambda t: t.a.where(t.a < 0.9).rename("y"), UNIT)
 
 
+def test_a_complex_output_is_refused():
+    with pytest.raises(InputError, match="real numbers"):
+        eis.sensitivity_analysis(lambda t: t.a + 5j * t.b, UNIT)
+
+
 def test_seed_0_is_a_seed():
     first, again, other = (eis.sensitivity_analysis(ishigami, ANGLES, tolerance=0.1, seed=s).indices for s in (0, 0, 1))
     assert first.equals(again)

@@ -88,6 +88,11 @@ def run_study(
     tables = {name: pd.DataFrame(columns=["comparison", *columns]) for name, columns in _ALWAYS.items()}
     tables |= {name: pd.concat(parts, ignore_index=True) for name, parts in found.items()}
 
+    poor = {group.name: "; ".join(s for model, _ in group.members for s in model.poor.values()) for group in groups}
+    for table in (table for table in tables.values() if "comparison" in table and any(poor.values())):
+        notes = table.get("note", pd.Series("", table.index)) + "; " + table["comparison"].map(poor)
+        table["note"] = notes.str.strip("; ")
+
     shown = [study for _, study in members if not study.outputs]
     richest = max(shown, key=lambda study: ("d_para_mm" in study.inputs, len(study.inputs)), default=None)
     patient = median_patient(richest) if richest else None

@@ -20,7 +20,8 @@ def around_runs(values: FloatArray, near_zero: bool = False) -> tuple[float, flo
         return -high, -low
     low, high = float(values.min()), float(values.max())
     if low <= 0:
-        return low - (high - low) / 4, high + (high - low) / 4
+        margin = (high - low) / 4
+        return low - margin * (low < 0), high + margin  # runs that stop at 0 do so for a reason
     factor = min((high / low) ** 0.25, 10)
     if np.median(values) < low + (high - low) / 5:  # spread evenly in logarithms
         return low / factor, high * factor

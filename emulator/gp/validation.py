@@ -25,6 +25,8 @@ def validate(model: Emulator, runs: pd.DataFrame | None = None, *, extrapolate: 
     if runs is None:
         return Validation(model.validation, model.leave_one_out)
     runs = respell(runs, [*model.inputs, *model.outputs])
+    if model.study:
+        model.study.require_frequencies(runs)
     if not (present := [output for output in model.outputs if output in runs]):
         raise InputError(f"there is no column for any output of the emulator: {listed(model.outputs)}.")
     x, parts = model.checked(runs, extrapolate), {}

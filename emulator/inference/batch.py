@@ -12,8 +12,8 @@ from scipy.special import softmax
 from emulator import limits
 from emulator.arrays import FloatArray
 from emulator.columns import keep_observed
-from emulator.errors import InputError
-from emulator.inference.likelihood import Hypothesis, Likelihood, error_covariance
+from emulator.errors import InputError, caution
+from emulator.inference.likelihood import Hypothesis, Likelihood
 from emulator.inference.posterior import Posterior, inferred
 from emulator.measurement import MeasurementError
 from emulator.models import Model
@@ -38,10 +38,10 @@ class Inference:
 
 @dataclass(frozen=True)
 class _Case:
-    """A spectrum's real parts at the model's frequencies, and what is known of the log gain that it shares."""
+    """A spectrum, with a slot for each of the model's frequencies, and what is known of the log gain that it shares."""
 
+    at_hz: FloatArray
     real: FloatArray
-    points: int
     gain: float = 0.0
     gain_sd: float = 0.0
 
@@ -80,11 +80,11 @@ def infer(
     limits.require_at_most(len(spectra), limits.INFERRED_SPECTRA, "spectra", "Split the table.")
     for hypothesis in hypotheses:
         hypothesis.model.warn_of_poor_outputs()
-    real, points = spectra.at(frequency_hz)[0], spectra.points(frequency_hz[0], frequency_hz[-1])
-    job = _Job(hypotheses, error_covariance(frequency_hz, error, discrepancy_sd), error.noise_sd, seed)
+    at_hz, real = spectra.near(frequency_hz)
+    job = _Job(hypotheses, error, discrepancy_sd, seed)
 
     def run(gains: FloatArray, description: str) -> list[_Outcome]:
-        cases = [_Case(*values) for values in zip(real, points, *gains.T, strict=True)]
+        cases = [_Case(*values) for values in zip(at_hz, real, *gains.T, strict=True)]
         tasks = [delayed(job.each)(cases[start : start + _BATCH]) for start in range(0, len(cases), _BATCH)]
         batches = Parallel(-1 if len(tasks) > 8 else 1, return_as="generator")(tasks)
         return list(progress((outcome for batch in batches for outcome in batch), len(cases), description))
@@ -98,15 +98,19 @@ def infer(
     names += [name + suffix for name in inferred(studies) for suffix in ("", "_low", "_high")]
     names += ["undetermined", "fit_p_value", "effective_samples", "note"]
     results = pd.DataFrame([outcome.row for outcome in outcomes], spectra.labels.index, names)
-    results = results.astype({"undetermined": "str", "note": "str"})
+    results = results.astype({"fits_model": "boolean", "undetermined": "str", "note": "str"})
     results = results.fillna({"undetermined": "", "note": ""}).assign(frequencies=np.isfinite(real).sum(axis=1))
     if poor := [f"{h.model.name}: {sentence}" for h in hypotheses for sentence in h.model.poor.values()]:
         results["note"] = (results["note"] + "; " + "; ".join(poor)).str.strip("; ")
     fitted = np.exp([np.broadcast_to(outcome.fitted, frequency_hz.shape) for outcome in outcomes])
     keys = pd.MultiIndex.from_product([range(1, len(real) + 1), frequency_hz], names=["spectrum", "frequency_hz"])
-    residuals = pd.DataFrame({"measured": real.ravel(), "fitted": fitted.ravel()}, keys).dropna().reset_index()
+    residuals = (
+        pd.DataFrame({"measured_hz": at_hz.ravel(), "measured": real.ravel(), "fitted": fitted.ravel()}, keys)
+        .dropna()
+        .reset_index()
+    )
     residuals["residual"] = np.log(residuals["measured"] / residuals["fitted"])
-    residuals["fits_model"] = results["fits_model"].to_numpy()[residuals["spectrum"] - 1]
+    residuals["fits_model"] = results["fits_model"].to_numpy(bool, na_value=False)[residuals["spectrum"] - 1]
     table = pd.concat([keep_observed(spectra.labels, results.columns), results], axis="columns")
     return Inference(table=table, residuals=residuals, common_gain=common_gain)
 
@@ -114,8 +118,8 @@ def infer(
 @dataclass(frozen=True)
 class _Job:
     hypotheses: list[Hypothesis]
-    covariance: FloatArray
-    noise_sd: float
+    error: MeasurementError
+    discrepancy_sd: float
     seed: int
 
     def each(self, cases: list[_Case]) -> list[_Outcome]:
@@ -124,20 +128,21 @@ class _Job:
 
     def _one(self, case: _Case) -> _Outcome:
         used = np.isfinite(case.real)
-        if min(used.sum(), case.points) < 3:
-            return _Outcome({"fits_model": False, "note": "fewer than 3 frequencies in the model's band"})
+        if used.sum() < 3:
+            return _Outcome({"note": "fewer than 3 frequencies in the model's band"})
         if (case.real[used] <= 0).any():
             return _Outcome({"fits_model": False, "note": "the real part is not positive"})
-        # Values interpolated from fewer points hold no more information than those points do.
-        borrowed = self.noise_sd**2 * max(0, used.sum() / case.points - 1) * np.eye(len(used))
-        likelihoods = [Likelihood(h, used, self.covariance + case.gain_sd**2 + borrowed) for h in self.hypotheses]
-        y = np.log(np.where(used, case.real, 1)) - case.gain
+        likelihoods = [
+            Likelihood(h, case.at_hz[used], self.error, self.discrepancy_sd, case.gain_sd) for h in self.hypotheses
+        ]
+        y, fitted = np.log(case.real[used]) - case.gain, np.full(len(used), np.nan)
         posterior = Posterior(likelihoods, y, np.random.default_rng(self.seed))  # the same wherever it is in the table
         row = posterior.summary()
         density = (
             posterior.gain_density(case.gain_sd, case.gain_sd * _GRID) if case.gain_sd and row["fits_model"] else None
         )
-        return _Outcome(row, posterior.fitted + case.gain, density)
+        fitted[used] = posterior.fitted + case.gain
+        return _Outcome(row, fitted, density)
 
 
 def _common_gain(outcomes: list[_Outcome], sd: float) -> tuple[FloatArray, tuple[float, float, float]]:
@@ -157,4 +162,8 @@ def _common_gain(outcomes: list[_Outcome], sd: float) -> tuple[FloatArray, tuple
         weights = softmax(total - evidence(outcome))
         moments.append((mean := weights @ fine, np.sqrt(weights @ (fine - mean) ** 2)))
     median, low, high = np.exp(sd * np.interp([0.5, 0.05, 0.95], softmax(total).cumsum(), fine))
+    if abs(np.log(median)) > 3 * sd:
+        caution(
+            f"A common gain of {median:.3g} is far beyond the sd that you allowed. Check the spectra's units and probe."
+        )
     return sd * np.array(moments), (median, low, high)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from emulator.arrays import FloatArray
-from emulator.inference.likelihood import Hypothesis, Likelihood, error_covariance
+from emulator.inference.likelihood import Hypothesis, Likelihood
+from emulator.inference.sampler import Sampler
 from emulator.measurement import MeasurementError
 from emulator.threads import by_blocks
 
@@ -14,21 +15,27 @@ from emulator.threads import by_blocks
 def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, error: MeasurementError) -> FloatArray:
     """Return each hypothesis's probability, a spectrum a row, for spectra that do come from these hypotheses.
 
-    Evidence is averaged over one large sample of each prior, shared by all spectra. That is too coarse for a posterior
-    of the inputs, but enough to rank tissues, and far cheaper than `infer`.
+    One large sample of each prior, shared by all spectra, settles the clear cases. The sampler takes the others.
     """
-    covariance = error_covariance(np.array(hypotheses[0].study.frequencies_hz), error, 0)
-    y, log_evidence = np.log(real), []
-    for hypothesis in hypotheses:
-        likelihood = Likelihood(hypothesis, np.ones(y.shape[1], bool), covariance)
-        sample = likelihood.residuals(hypothesis.prior(2**18)[1], y.mean(axis=0))
-        columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2])
+    y, rng = np.log(real), np.random.default_rng(hypotheses[0].seed)
+    likelihoods = [Likelihood(each, np.array(each.study.frequencies_hz), error) for each in hypotheses]
+    log_evidence = np.transpose([_rough_evidence(likelihood, y) for likelihood in likelihoods])
+    for row in np.flatnonzero(softmax(log_evidence, axis=1).max(axis=1) < 0.99):
+        for k, likelihood in enumerate(likelihoods):
+            sampler = Sampler(likelihood, y[row], rng)
+            sampler.refine()
+            log_evidence[row, k] = sampler.log_evidence
+    return np.asarray(softmax(log_evidence, axis=1))
 
-        def log_sum(rows: FloatArray, columns: FloatArray = columns) -> FloatArray:
-            exponents = np.c_[rows, np.ones(len(rows))] @ columns
-            top = exponents.max(axis=1)
-            near = [row[row > peak - 25] - peak for row, peak in zip(exponents, top, strict=True)]
-            return np.asarray(np.log([np.exp(row).sum() for row in near]) + top - np.vecdot(rows, rows) / 2)
 
-        log_evidence.append(by_blocks(log_sum, likelihood.residuals(y, y.mean(axis=0)), 16) + likelihood.constant)
-    return np.asarray(softmax(log_evidence, axis=0).T)
+def _rough_evidence(likelihood: Likelihood, y: FloatArray) -> FloatArray:
+    sample = (likelihood.hypothesis.prior(2**16)[1] - y.mean(axis=0)) @ likelihood.whitener
+    columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2])
+
+    def log_mean(rows: FloatArray) -> FloatArray:
+        exponents = np.c_[rows, np.ones(len(rows))] @ columns
+        top = exponents.max(axis=1)
+        sums = [np.exp(row[row > peak - 25] - peak).sum() for row, peak in zip(exponents, top, strict=True)]
+        return np.asarray(np.log(sums) - np.log(len(sample)) + top - np.vecdot(rows, rows) / 2)
+
+    return by_blocks(log_mean, (y - y.mean(axis=0)) @ likelihood.whitener, 16) + likelihood.constant

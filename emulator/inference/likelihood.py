@@ -1,19 +1,20 @@
 """How likely a measured spectrum is under one study, as a function of that study's inputs.
 
 The data are the logarithms y of the real parts: y = log Z(θ) + error, and the error is normal. Its covariance adds up
-the probe's gain and noise, the emulator's leave-one-out error, and any smooth discrepancy that the user allows.
-Inputs are handled as standard normal variables z, which the study's quantiles turn into θ.
+the probe's gain and noise, the emulator's leave-one-out error, that of interpolation, and any smooth discrepancy that
+the user allows. Inputs are handled as standard normal variables z, which the study's quantiles turn into θ.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from emulator.arrays import BoolArray, FloatArray
+from emulator.arrays import FloatArray
 from emulator.errors import InputError
 from emulator.gp.emulator import Emulator
 from emulator.measurement import MeasurementError
@@ -63,21 +64,34 @@ class Hypothesis:
         return np.asarray(errors @ errors.T / errors.shape[1])
 
 
-def error_covariance(frequency_hz: FloatArray, error: MeasurementError, discrepancy_sd: float) -> FloatArray:
-    """Return the covariance that every hypothesis shares. Discrepancy is correlated over half a decade."""
-    decades = np.subtract.outer(np.log10(frequency_hz), np.log10(frequency_hz))
-    return np.asarray(error.covariance(len(frequency_hz)) + discrepancy_sd**2 * np.exp(-((decades / 0.5) ** 2) / 2))
-
-
 class Likelihood:
-    """log p(y | z) = `constant` − |`residuals`|² / 2, at the frequencies that are `used`."""
+    """log p(y | z) = `constant` − |`residuals`|² / 2, for log real parts y measured at any frequencies in the band.
 
-    def __init__(self, hypothesis: Hypothesis, used: BoolArray, covariance: FloatArray) -> None:
-        self.hypothesis, self.used = hypothesis, used
-        total = (covariance + hypothesis.emulator_covariance)[np.ix_(used, used)] + 1e-10 * np.eye(used.sum())
-        factor = np.linalg.cholesky(total)
+    The model is interpolated to the data, and not the reverse: a spectrum of five points does not hold fourteen.
+    """
+
+    def __init__(
+        self,
+        hypothesis: Hypothesis,
+        at_hz: FloatArray,
+        error: MeasurementError,
+        discrepancy_sd: float = 0.0,
+        gain_sd: float = 0.0,
+    ) -> None:
+        self.hypothesis = hypothesis
+        known, wanted = np.log10(hypothesis.study.frequencies_hz), np.log10(at_hz)
+        cubic, rougher = (
+            make_interp_spline(known, np.eye(len(known)), k)(wanted).T for k in ((3, 2) if len(known) > 3 else (1, 0))
+        )
+        self.interpolation: FloatArray = cubic
+        between = np.mean(np.square(hypothesis.starts[1][:256] @ (cubic - rougher)), axis=0)
+        smooth = np.exp(-((np.subtract.outer(wanted, wanted) / 0.5) ** 2) / 2)  # correlated over half a decade
+        covariance = error.covariance(len(wanted)) + gain_sd**2 + discrepancy_sd**2 * smooth
+        factor = np.linalg.cholesky(
+            covariance + cubic.T @ hypothesis.emulator_covariance @ cubic + np.diag(between + 1e-10)
+        )
         self.whitener = solve_triangular(factor, np.eye(len(factor)), lower=True).T
         self.constant = -float(np.log(np.diag(factor)).sum())
 
     def residuals(self, y: FloatArray, log_spectra: FloatArray) -> FloatArray:
-        return np.asarray((y - log_spectra)[..., self.used] @ self.whitener)
+        return np.asarray((y - log_spectra @ self.interpolation) @ self.whitener)

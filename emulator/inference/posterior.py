@@ -21,7 +21,7 @@ class Posterior:
     """Equally probable hypotheses, each sampled as far as some result needs it."""
 
     def __init__(self, likelihoods: Sequence[Likelihood], y: FloatArray, rng: np.random.Generator) -> None:
-        self._y, self._points = y, int(likelihoods[0].used.sum())
+        self._y, self._points = y, len(y)
         self._studies = [likelihood.hypothesis.study for likelihood in likelihoods]
         self._samplers = [Sampler(likelihood, y, rng) for likelihood in likelihoods]
         self._all = np.ones(len(likelihoods), bool)
@@ -57,8 +57,9 @@ class Posterior:
 
     @property
     def fitted(self) -> FloatArray:
-        """The posterior mean of the model's log spectrum."""
-        return np.asarray(self._shares(self._all) @ [s.weights @ s.log_spectra for s in self._samplers])
+        """The posterior mean of the model's log spectrum, at the measured frequencies."""
+        means = [s.weights @ s.log_spectra @ s.likelihood.interpolation for s in self._samplers]
+        return np.asarray(self._shares(self._all) @ means)
 
     def summary(self) -> dict[str, object]:
         """Return the results by column. What rests on an inadequate sample is withheld, never returned."""

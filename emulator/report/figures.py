@@ -42,7 +42,7 @@ def _of_studies(r: StudyResults) -> Iterator[_Layout]:
         field = partial(tissue.potential_map, r.rows("potential"), r.patient)
         yield "potential", [("", partial(field, plane)) for plane in ("surface", "section")], 2, (4.8, 3.5)
     if len(bands := r.rows("spectra")):
-        bands = bands.assign(comparison=bands["study"].map({s.name: s.comparison or "all" for s in r.studies}))
+        bands = bands.assign(comparison=bands["study"].map({s.name: s.comparison or "main" for s in r.studies}))
         shared = bands.groupby(["comparison", "tissue"])["study"].transform("nunique") > 1
         groups = bands.assign(tissue=bands["tissue"].where(~shared, bands["study"])).groupby("comparison", sort=False)
         panels = [(str(name), partial(spectra.spectrum_bands, rows, part)) for part in "ZX" for name, rows in groups]

@@ -14,7 +14,7 @@ def findings(r: StudyResults) -> list[str]:
         [r.rows("validation", study=s.name).set_index("output").loc[r.indices(s.name)] for s in r.studies]
     )
     worst = scores["relative_rmse"].max()
-    return [*sentences, f"The emulators' leave-one-out error on the indices is at most {100 * worst:.2g}% RMS."]
+    return [*sentences, f"The emulators' leave-one-out error on the indices is at most {worst:.2%} RMS."]
 
 
 def disagreements(r: StudyResults) -> list[str]:
@@ -83,6 +83,8 @@ def _separation(r: StudyResults) -> Iterator[str]:
             if areas.max() - areas["indices"] > 0.005:
                 sentence += f", and the best features, the {areas.idxmax()}, reach {areas.max():.3f}"
             sentence += "."
+        if "note" in (rows := r.rows("auc", comparison=group)) and rows["note"].iloc[0]:
+            sentence += " These figures rest on poorly emulated outputs."
         yield sentence
 
 
@@ -130,7 +132,7 @@ def _drivers(r: StudyResults) -> Iterator[str]:
     """Name the one input that weighs most on any index, in each study."""
     phrases = []
     for study in r.studies:
-        totals = r.rows("sensitivity", study=study.name, method="sobol_total").dropna(subset="value")
+        totals = r.rows("sensitivity", study=study.name, method="sobol_total", note="")
         for row in totals[totals["output"].isin(r.indices(study.name))].nlargest(1, "value").to_dict("records"):
             phrases.append(f"{row['input']} on {row['output']} in {study.name} ({row['value']:.2f})")
     if phrases:

@@ -25,9 +25,9 @@ def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBO
         ax.barh(places, value, height, color=style.PALETTE[k], label=_NAMES[method])
         ax.hlines(places, low, high, color="black", linewidth=1)
     sobol = methods[0] in SOBOL
-    ax.set_yticks(range(len(inputs)), [style.short(name) for name in inputs])
+    ax.set_yticks(range(len(inputs)), [style.short(name, 18) for name in inputs])
     ax.set(xlim=(0 if sobol else -1, 1), ylim=(len(inputs) - 0.5, -0.5))
-    ax.set_xlabel(f"{'Sobol index of' if sobol else 'Correlation with'} {style.short(output, 18)}")
+    ax.set_xlabel(f"{'Sobol index of' if sobol else 'Correlation with'} {style.short(output, 15)}")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, handlelength=1, fontsize="small")
     return ax
 
@@ -51,7 +51,7 @@ def convergence_curves(convergence: pd.DataFrame, output: str, method: str = "pr
     style.bands(_strongest(rows), "samples", "value", "input", ax)
     ax.axvline(100, color=style.GREY, linestyle=":", linewidth=1)
     name = "PRCC" if method == "prcc" else f"{_NAMES[method]} index"
-    ax.set(xscale="log", xlabel="Runs in the study", ylabel=f"{name} of {style.short(output, 18)}")
+    ax.set(xscale="log", xlabel="Runs in the study", ylabel=f"{name} of {style.short(output, 15)}")
     ax.set_xticks(sizes := rows["samples"].unique(), map(str, sizes))
     ax.minorticks_off()
     return _legend_outside(ax)

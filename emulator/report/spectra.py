@@ -32,7 +32,14 @@ def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | 
     for name, colour in palette.items():
         lines = _lines(spectra[spectra["class"] == name], "real", _MOST_LINES // len(palette) + 1)
         handles.append(ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, alpha=0.7)))
-    ax.legend(handles[:9], ["cohort, central 95%", *map(style.short, palette)][:9], fontsize="small")
+    ax.legend(
+        handles[:9],
+        ["cohort, 95%", *map(style.short, palette)][:9],
+        fontsize="small",
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        handlelength=1,
+    )
     ax.set(xscale="log", yscale="log", xlabel="Frequency (Hz)", ylabel="Real part (Ω)")
     ax.autoscale()
     return ax
@@ -57,6 +64,7 @@ def residuals_by_frequency(residuals: pd.DataFrame, *, ax: Axes | None = None) -
         if lines := _lines(rows[rows["fits_model"] == fits], "percent", _MOST_LINES):
             ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.4, label=name))
     sns.lineplot(rows, x="frequency_hz", y="percent", color="black", errorbar=None, label="mean", ax=ax)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.axhline(0, color=style.GREY, linestyle=":", linewidth=1)
     ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="100 × log(measured / fitted)")
     return ax
@@ -67,7 +75,7 @@ def save_agreement(
 ) -> None:
     """Save measured spectra over each cohort's band, and measured indices over each cohort's."""
     studies = list(dict.fromkeys(inside["study"]))
-    with style.panels(out / "spectra", len(studies), 2, size=(4.4, 3.2)) as axes:
+    with style.panels(out / "spectra", len(studies), 2, size=(5.2, 3.2)) as axes:
         for ax, study in zip(axes, studies, strict=True):
             band = inside[inside["study"] == study]
             measured_over_band(spectra, band, ax=ax).set_title(style.short(study, 40))

@@ -42,7 +42,7 @@ def label(column: str) -> str:
     stem, _, suffix = column.rpartition("_")
     if stem and suffix in _SUFFIXES:
         return text(f"{stem} ({_SUFFIXES[suffix]})")
-    return text(next((f"{column} ({unit})" for pattern, unit in _UNITS if re.fullmatch(pattern, column)), column))
+    return short(next((f"{column} ({unit})" for pattern, unit in _UNITS if re.fullmatch(pattern, column)), column))
 
 
 def short(name: object, most: int = 24) -> str:
@@ -66,7 +66,12 @@ def bands(table: pd.DataFrame, x: str, y: str, by: str, ax: Axes, **line: Any) -
         lines += ax.plot(rows[x], rows[y], color=palette[name], **line)
         if "low" in rows:
             ax.fill_between(rows[x], rows["low"], rows["high"], color=palette[name], alpha=0.18, linewidth=0)
-    ax.legend(lines, [short(name, 32) for name in dict.fromkeys(table[by])], handlelength=1.2, fontsize="small")
+    ax.legend(
+        lines,
+        [short(name, 18 if by == "input" else 32) for name in dict.fromkeys(table[by])],
+        handlelength=1.2,
+        fontsize="small",
+    )
 
 
 def thousands(ax: Axes) -> None:

@@ -44,7 +44,10 @@ class Problem:
     def __call__(self, cube: FloatArray) -> FloatArray:
         """Return the outputs, along the last axis, at points whose last axis holds probabilities."""
         table = self.study.at(cube.reshape(-1, cube.shape[-1]))
-        values = self._answer(table.copy(deep=False)).to_numpy(float)
+        answer = self._answer(table.copy(deep=False))
+        if any(dtype.kind not in "fiub" for dtype in answer.dtypes):
+            raise InputError("The function must return real numbers. Split a complex output into two columns.")
+        values = answer.to_numpy(float)
         if not np.isfinite(values).all():
             row, k = np.argwhere(~np.isfinite(values))[0]
             where = ", ".join(f"{name} = {value:.8g}" for name, value in table.iloc[row].items())

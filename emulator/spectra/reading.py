@@ -81,7 +81,7 @@ def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], frequenci
     if numbers[0] == 0 or (numbered and numbers[-1] != count):
         raise InputError(
             f"the columns are numbered {numbers[0]:g} to {numbers[-1]:g}, but the study's frequencies are numbered 1 "
-            f"to {count}. Pass the --study that they come from, or name each column by its frequency, like '100 Hz'."
+            f"to {count}. Use the study or emulators that they belong to, or name each by its frequency, like '100 Hz'."
         )
     at_number = defaultdict(list)
     for header, number, _ in wide:

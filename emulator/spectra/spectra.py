@@ -13,6 +13,7 @@ from emulator.arrays import FloatArray, IntArray
 from emulator.errors import InputError
 
 MATCH = np.log(1.01)  # an end of a spectrum stands for any frequency this near it: 76 Hz as typed is 76.3 Hz
+_CLOSE = np.log(1.5)
 WIDEST_GAP = np.log(10) + MATCH  # a whole dispersion could hide between points further apart than a decade
 
 
@@ -69,12 +70,25 @@ class Spectra:
     def __repr__(self) -> str:
         return f"<{len(self):,} spectra labelled by {list(self.labels.columns)}>"
 
-    def points(self, low_hz: float, high_hz: float) -> IntArray:
-        """Count the real parts that each spectrum measured within a band, its ends matching within 1%."""
-        counts = np.zeros(len(self), np.intp)
+    def near(self, frequency_hz: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the frequencies, and the real parts there, that stand for some ascending ones: spectra × frequencies.
+
+        A real part is interpolated only between close points. Elsewhere each measured point inside the band stands for
+        the one frequency nearest to it, if no other point is nearer. The rest are NaN.
+        """
+        wanted = np.log(frequency_hz)
+        at_hz, real = np.full((2, len(self), len(wanted)), np.nan)
         for grid in self.real:
-            counts[grid.members] = np.sum((grid.frequency_hz >= low_hz / 1.01) & (grid.frequency_hz <= high_hz * 1.01))
-        return counts
+            known = np.log(grid.frequency_hz)
+            inside = (known > wanted[0] - MATCH) & (known < wanted[-1] + MATCH)
+            distance = np.where(inside, np.abs(wanted[:, None] - known), np.inf)
+            nearest = distance.argmin(axis=1)
+            mutual = inside[nearest] & (distance.argmin(axis=0)[nearest] == np.arange(len(wanted)))
+            close = np.diff(known, prepend=-np.inf, append=np.inf)[np.searchsorted(known, wanted)] < _CLOSE
+            close &= np.diff(wanted).min() > _CLOSE  # or neighbours would share their noise
+            at_hz[grid.members] = np.where(close, frequency_hz, np.where(mutual, grid.frequency_hz[nearest], np.nan))
+            real[grid.members] = np.where(close, grid.at(frequency_hz), np.where(mutual, grid.ohm[:, nearest], np.nan))
+        return at_hz, real
 
     def at(self, frequency_hz: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Return the real and imaginary parts, each spectra × frequencies.

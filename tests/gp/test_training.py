@@ -227,3 +227,20 @@ def test_regressor_follows_scikit_learn():
     assert mean.to_numpy() == pytest.approx(y, rel=1e-3)
     assert list(clone(regressor).fit(X, table[["y"]]).predict(X)) == ["y"]
     assert clone(regressor).fit(X.to_numpy(), y.to_numpy()).predict(X.to_numpy()) == pytest.approx(mean)
+
+
+def test_a_counter_is_found_even_where_rows_repeat():
+    table = runs().sort_values("y").assign(run=np.arange(30) + 1)
+    with pytest.warns(Caution):
+        found = eis.correlate(pd.concat([table, table.head(2)]), outputs="y")
+    assert (set(found["input"]), set(found["samples"])) == ({"gap, µm", "X1"}, {30})
+
+
+def test_runs_at_other_frequencies_are_refused():
+    table = eis.load_runs("parathyroid").head(20).assign(Z15=1.0)
+    for attempt in (
+        lambda: eis.train(table, "parathyroid"),
+        lambda: eis.validate(eis.load_emulator("parathyroid"), table),
+    ):
+        with pytest.raises(InputError, match="end at Z15"):
+            attempt()

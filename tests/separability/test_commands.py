@@ -50,7 +50,7 @@ def test_classify_with_ratios_and_a_blind_set(run, cohort, tmp_path):
     ],
 )
 def test_bad_input_names_its_cause(run, tmp_path, line, message):
-    (tmp_path / "auc.csv").write_text("tissue,x\nthyroid,1\n")
+    (tmp_path / "auc.csv").write_text("tissue,x\nthyroid,1\nthyroid,2\nparathyroid,3\nparathyroid,5\n")
     with pytest.raises(InputError, match=message):
         run(line)
 
