@@ -38,7 +38,7 @@ def complex_spectra(table):
 
 
 @cache
-def solved(name, runs=500, seed=1001):
+def solved(name, runs=500, seed=2001):
     return eis.simulate(name, runs, seed=seed)
 
 

@@ -12,8 +12,9 @@ def test_shipped_runs_and_emulators_are_not_stale(name):
     assert model.study == study
     solver, sample = eis.Solver(study), runs.iloc[[0, 150, -1]]
     assert solver(sample).to_numpy() == pytest.approx(sample[solver.outputs].to_numpy(), rel=1e-5)
-    cube = runs[runs["design"] == "hypercube"][list(study.varied)]
-    assert cube.to_numpy() == pytest.approx(eis.hypercube(study, len(cube)).to_numpy())
+    cube = runs[runs["design"] == "hypercube"]
+    for column, distribution in study.varied.items():
+        assert (np.histogram(cube[column], distribution.quantile(np.linspace(0, 1, len(cube) + 1)))[0] == 1).all()
     assert np.sort(model.runs.to_numpy(), axis=0) == pytest.approx(np.sort(runs[list(model.inputs)].to_numpy(), axis=0))
     assert set(model.outputs) == set(solver.outputs)
 

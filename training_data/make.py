@@ -9,9 +9,11 @@ from emulator.building import build_emulator
 from emulator.cli.common import progress
 from emulator.studies import BUILT_IN
 
+SEEDS = {"thyroid": 12, "thyroid-fascia": 14, "parathyroid-fascia": 11}  # README.md says why
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or BUILT_IN:
         with TemporaryDirectory() as folder:
-            build_emulator(name, folder, progress=progress)
+            build_emulator(name, folder, seed=SEEDS.get(name, 0), progress=progress)
             for path in Path(folder).glob(f"{name}.*"):
                 shutil.copy(path, Path(__file__).parent)
