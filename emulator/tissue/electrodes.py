@@ -46,7 +46,7 @@ class _Discs:
         points = probe.centres[:, None] + probe.radius * points
         values = self.medium.radial.values(np.abs(points).ravel())
         self.unknowns = np.flatnonzero(values.any(axis=0))
-        self._currents = values[:, self.unknowns].reshape(*points.shape, -1, 1) * currents[:, None]
+        self._currents = values.take(self.unknowns, axis=1).reshape(*points.shape, -1, 1) * currents[:, None]
         self._angles = np.angle(points)
 
         # Each disc's series is cut off at the same wavelength, smoothly so that it does not ring. The singular rims
@@ -66,7 +66,7 @@ class _Discs:
             waves = waves.cumprod(axis=1) * self._taper[:, orders, None]
             parts = np.stack([waves.real, waves.imag], axis=2).reshape(4, -1, points)
             loads = (parts @ self._currents.reshape(4, points, -1)).reshape(4, len(orders), 2, unknowns, -1)
-            yield orders, np.moveaxis(loads, 0, 3).reshape(len(orders), 2, unknowns, -1)
+            yield orders, np.concatenate(list(loads), axis=-1)
 
     def solve(self) -> tuple[ComplexArray, ComplexArray]:
         """Return the size of each shape and the voltage of each disc for a current of 1 A, a frequency a row."""

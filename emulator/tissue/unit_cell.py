@@ -104,22 +104,28 @@ class _Octant:
         self.y = x if boxes.height == boxes.width else _Axis(boxes.height, boxes, resolution)
         i, j = np.triu_indices(len(x.one))  # φ is symmetric in x and z, so use u(x)v(z) + v(x)u(z)
 
-        def product(a: FloatArray, b: FloatArray) -> FloatArray:
-            return 2 * (a[:, i][:, :, i] * b[:, j][:, :, j] + a[:, i][:, :, j] * b[:, j][:, :, i])
+        n = len(x.one)
+        pairs = [n * rows[:, None] + columns for rows, columns in ((i, i), (j, j), (i, j), (j, i))]
+        k, m = ([side.cumsum(axis=0).reshape(3, -1).take(pair, axis=1) for pair in pairs] for side in (x.k, x.m))
 
-        k, m = x.k.cumsum(axis=0), x.m.cumsum(axis=0)
+        def product(a: list[FloatArray], b: list[FloatArray]) -> FloatArray:
+            return 2 * (a[0] * b[1] + a[2] * b[3])
+
         self.k, self.m = product(k, m) + product(m, k), product(m, m)  # over the three nested squares
+        self.gap_modes = modes(self.k[2], self.m[2])  # the top slab is all gap, so these hold for any conductivity
         self.one = x.one[i] * x.one[j] / np.where(i == j, 2, 1)
 
     def apply(self, fields: FloatArray) -> FloatArray:
         """Multiply a stack of fields by each material's matrix."""
         ky, my = self.y.k.cumsum(axis=0), self.y.m.cumsum(axis=0)
         flat = fields.reshape(-1, fields.shape[-1])
-        boxes = [
-            ky[b] @ (flat @ self.m[b]).reshape(fields.shape) + my[b] @ (flat @ self.k[b]).reshape(fields.shape)
-            for b in range(3)
-        ]
-        return np.diff(boxes, axis=0, prepend=0)
+        result = np.empty((3, *fields.shape))
+        for b, box in enumerate(result):
+            np.matmul(ky[b], (flat @ self.m[b]).reshape(fields.shape), out=box)
+            box += my[b] @ (flat @ self.k[b]).reshape(fields.shape)
+        result[2] -= result[1]
+        result[1] -= result[0]
+        return result
 
 
 def _snapshots(octant: _Octant, conductivity: FloatArray, derivatives: int) -> FloatArray:
@@ -141,7 +147,7 @@ def _factorise(octant: _Octant, conductivity: FloatArray) -> Callable[[FloatArra
     slabs = []
     for b, (bottom, top) in enumerate(pairwise(y.ends)):
         k, m = (np.tensordot(steps[b:], matrices[b:], axes=1) for matrices in (octant.k, octant.m))
-        eigenvalues, vectors = modes(k, m)
+        eigenvalues, vectors = modes(k, m) if b < 2 else (octant.gap_modes[0], octant.gap_modes[1] / np.sqrt(steps[2]))
         duals = m @ vectors
         inner, faces = slice(bottom + 1, top), [bottom, top]
         along = y.k[b] + eigenvalues[:, None, None] * y.m[b]
@@ -154,16 +160,26 @@ def _factorise(octant: _Octant, conductivity: FloatArray) -> Callable[[FloatArra
         slabs.append((inner, faces, vectors, duals, inverse, extension))
     factor = cho_factor(schur[1:3, :, 1:3].reshape(2 * size, -1), check_finite=False)
 
-    def solve(loads: FloatArray) -> FloatArray:
-        loads, fields = loads.copy(), np.zeros_like(loads)
+    def solve(stack: FloatArray) -> FloatArray:
+        """Work with y first, so that each change of basis is one matrix product."""
+        loads = stack.swapaxes(0, 1).copy()
+        fields = np.zeros_like(loads)
+
+        def times(values: FloatArray, matrix: FloatArray) -> FloatArray:
+            return (values.reshape(-1, size) @ matrix).reshape(values.shape)
+
+        def by_mode(matrices: FloatArray, values: FloatArray) -> FloatArray:
+            return (matrices @ np.ascontiguousarray(values.transpose(2, 0, 1))).transpose(1, 2, 0)
+
         for inner, faces, vectors, duals, _, extension in slabs:
-            loads[:, inner] = loads[:, inner] @ vectors
-            loads[:, faces] += (extension.mT @ loads[:, inner].T).T @ duals.T
+            loads[inner] = times(loads[inner], vectors)
+            loads[faces] += times(by_mode(extension.mT, loads[inner]), duals.T)
         between = y.ends[1:3]
-        on_faces = cho_solve(factor, loads[:, between].reshape(len(loads), -1).T, check_finite=False)
-        fields[:, between] = on_faces.T.reshape(len(loads), 2, size)
+        on_faces = cho_solve(factor, np.hstack(list(loads[between])).T, check_finite=False)
+        fields[between] = np.hsplit(on_faces.T, 2)
         for inner, faces, vectors, duals, inverse, extension in slabs:
-            fields[:, inner] = (inverse @ loads[:, inner].T + extension @ (fields[:, faces] @ duals).T).T @ vectors.T
-        return fields
+            modal = by_mode(inverse, loads[inner]) + by_mode(extension, times(fields[faces], duals))
+            fields[inner] = times(modal, vectors.T)
+        return fields.swapaxes(0, 1).copy()
 
     return solve
