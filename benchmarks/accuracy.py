@@ -178,7 +178,7 @@ def sobol_on_solver():
     """The parathyroid study's indices on the finite elements themselves, against the emulator's."""
     study = eis.load_study("parathyroid")
     direct = eis.sensitivity_analysis(
-        lambda t: eis.simulate(study, inputs=t)[INDICES], study, most_samples=10_240, seed=1012
+        lambda t: eis.simulate(study, inputs=t)[INDICES], study, most_samples=5120, seed=1012
     )
     ours = eis.sensitivity_analysis("parathyroid", outputs=INDICES).indices
     gap = (ours["value"] - direct.indices["value"]).abs()

@@ -118,7 +118,7 @@ def timed(arguments):
 def main(words):
     print("| command | seconds | peak MB | from Python |\n|---|---|---|---|")
     for command, call in JOBS:
-        if words and not any(word in command.split()[:2] for word in words):
+        if words and not any(word in command for word in words):
             continue
         read = re.search(r"[a-z]+\d+(x\d+)?\.(csv|parquet)", command)
         if read and not Path(read[0]).exists():
