@@ -14,7 +14,7 @@ from emulator.experiments.scoring import Recipe, areas, best_classifier, best_of
 from emulator.inference.ceiling import bayes_probabilities
 from emulator.inference.likelihood import Hypothesis
 from emulator.measurement import MeasurementError
-from emulator.separability import group_scores
+from emulator.separability import balanced_threshold, group_scores
 
 TRAINING, TEST = 1000, 2000  # patients of each study
 GOAL = 0.9
@@ -73,7 +73,10 @@ class Questions:
             "complex spectrum": self._best["complex spectrum"],
             "complex ratios": best_classifier(self._training, real + study.spectrum("X"), ratios=True),
         }
-        scores = {name: recipe.trained(self._training)(self._test) for name, recipe in recipes.items()}
+        trained = {name: recipe.trained(self._training) for name, recipe in recipes.items()}
+        scores = {name: each(self._test) for name, each in trained.items()}
+        known = self._training["positive"].to_numpy()  # chosen for their AUC, some are poorly calibrated at ½
+        cuts = {name: balanced_threshold(each(self._training), known) for name, each in trained.items()}
         if self.error and self.error.noise_sd:
             hypotheses = [Hypothesis.of(*member, self.seed) for member in self.comparison.members]
             probabilities = bayes_probabilities(hypotheses, self._test[real].to_numpy(), self.error)
@@ -85,7 +88,7 @@ class Questions:
             if name.startswith("best")
         }
         return areas(scores, positive).assign(
-            accuracy=[np.mean((score > 0.5) == positive) for score in scores.values()],
+            accuracy=[np.mean((score > cuts.get(name, 0.5)) == positive) for name, score in scores.items()],
             classifier=[str(recipes[name]) if name in recipes else "Bayes' rule" for name in scores],
             frequencies_hz=[chosen.get(name, "") for name in scores],
         )

@@ -38,7 +38,7 @@ def figures(r: StudyResults) -> Iterator[tuple[str, Saver]]:
 def _of_studies(r: StudyResults) -> Iterator[_Layout]:
     if r.patient:
         scales = (tissue.draw_cells, tissue.draw_follicles, tissue.draw_section)
-        yield "model", [("", partial(draw, r.patient)) for draw in scales], 3, (3.2, 3.2)
+        yield "model", [("", partial(draw, r.patient)) for draw in scales], 3, (3.2, 3.5)
         field = partial(tissue.potential_map, r.rows("potential"), r.patient)
         yield "potential", [("", partial(field, plane)) for plane in ("surface", "section")], 2, (4.8, 3.5)
     if len(bands := r.rows("spectra")):

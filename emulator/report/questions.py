@@ -24,6 +24,9 @@ def auc_curves(table: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
         for level in (0.5, 0.9):
             ax.axhline(level, color=style.GREY, linestyle=":", linewidth=1, zorder=0)
         ax.set_ylim(0, 1.02)
+        if legend := ax.get_legend():
+            legend.set_loc("lower left")
+            legend.set_frame_on(False)
     return ax
 
 
