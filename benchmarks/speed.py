@@ -20,6 +20,7 @@ import psutil
 
 import emulator as eis
 
+HERE = Path(__file__).resolve().parent
 PAIR = "thyroid-fascia parathyroid-fascia"
 THREE = "--output Z1 --output Z14 --output fmid"
 JOBS = [  # a command, and the same job from Python; t is the table that the command reads, and m its emulator
@@ -128,7 +129,7 @@ def main(words):
         inside = f"{float(subprocess.check_output([sys.executable, '-c', code])):.2g}" if code else ""
         print(f"| `{command.split(' --out ')[0]}` | {seconds:.3g} | {peak:.0f} | {inside} |", flush=True)
     for script in ("peers.py", "solver.py") if "peers" in words or not words else ():
-        subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
+        subprocess.run([sys.executable, HERE / script], check=True)
 
 
 if __name__ == "__main__":
