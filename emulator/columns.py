@@ -7,8 +7,8 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import BoolArray, FloatArray
-from emulator.errors import InputError, caution, listed, suggest
+from emulator.arrays import FloatArray
+from emulator.errors import InputError, listed, suggest
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "–", "—"})
 
@@ -79,13 +79,6 @@ def numeric(table: pd.DataFrame, names: Sequence[str], *, allow_blank: bool = Fa
             raise InputError(f"there is no column '{name}'.")
         values[:, k] = _floats(table[spelling], allow_blank)
     return values
-
-
-def distinct_rows(table: pd.DataFrame, values: FloatArray) -> BoolArray:
-    """Mark the first of each set of rows with the same values, and name the others."""
-    if (repeated := pd.DataFrame(values).duplicated().to_numpy()).any():
-        caution(f"Rows that repeat an earlier run exactly are counted once: {listed(table.index[repeated])}.")
-    return ~repeated
 
 
 def numeric_columns(table: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 
 from emulator import limits
 from emulator.arrays import FloatArray
-from emulator.columns import distinct_rows, numeric
+from emulator.columns import numeric
 from emulator.design import is_fair
 from emulator.errors import InputError, caution, listed
 from emulator.gp.emulator import SUFFIXES, Emulator
@@ -40,8 +40,9 @@ def fit_emulator(
         raise InputError(f"the output '{clash.pop()}' has the name of another output's interval. Rename it.")
     x, y = numeric(runs, inputs), numeric(runs, names, allow_blank=True)
     _require_enough(len(x), 0, "The table has")
-    distinct = distinct_rows(runs, np.hstack([x, y]))
-    runs, x, y = runs[distinct], x[distinct], y[distinct]
+    if (repeated := pd.DataFrame(np.hstack([x, y])).duplicated().to_numpy()).any():
+        caution(f"Rows that repeat an earlier run exactly are counted once: {listed(runs.index[repeated])}.")
+        runs, x, y = runs[~repeated], x[~repeated], y[~repeated]
 
     varies = np.ptp(x, axis=0) > 0
     fixed = {name: float(x[0, k]) for k, name in enumerate(inputs) if not varies[k]}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from emulator.columns import distinct_rows, numeric
+from emulator.columns import numeric
 from emulator.errors import InputError, caution, listed
 from emulator.sensitivity.estimators import rank_correlations
 from emulator.sensitivity.indices import CORRELATIONS, level
@@ -17,7 +17,6 @@ def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[st
 
     The intervals use the variance of Bonett and Wright (Psychometrika 65:23, 2000), which allows for ranking.
     """
-    runs = runs[distinct_rows(runs, numeric(runs, [*inputs, *outputs], allow_blank=True))]
     every_x, parts = numeric(runs, inputs), []
     for output, every_y in zip(outputs, numeric(runs, outputs, allow_blank=True).T, strict=True):
         if not (good := np.isfinite(every_y)).all():

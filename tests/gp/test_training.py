@@ -233,7 +233,7 @@ def test_a_counter_is_found_even_where_rows_repeat():
     table = runs().sort_values("y").assign(run=np.arange(30) + 1)
     with pytest.warns(Caution):
         found = eis.correlate(pd.concat([table, table.head(2)]), outputs="y")
-    assert (set(found["input"]), set(found["samples"])) == ({"gap, µm", "X1"}, {30})
+    assert (set(found["input"]), set(found["samples"])) == ({"gap, µm", "X1"}, {32})
 
 
 def test_runs_at_other_frequencies_are_refused():
