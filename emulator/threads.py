@@ -1,6 +1,7 @@
 """Using every core on blocks of rows, with results that do not depend on how many cores there are."""
 
 import os
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -12,6 +13,9 @@ import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be lo
 from threadpoolctl import ThreadpoolController
 
 from emulator.arrays import FloatArray
+
+# joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
