@@ -135,11 +135,12 @@ def correlate(
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    failed: Sequence[float] | None = None,
 ) -> pd.DataFrame:
     """Return PRCC and Spearman's coefficient, with p-values, from runs alone. Columns are chosen as `train` does."""
     loaded = None if study is None else load_study(study)
     with opened(runs) as table:
-        table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude)
+        table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, failed=failed)
         if not (fair := is_fair(table)).all():
             caution(f"{(~fair).sum():,} adaptive runs are left out, as they are not a fair sample.")
         return correlations(table[fair], inputs, [output for group in groups for output in group])

@@ -9,6 +9,7 @@ from emulator.design import hypercube
 from emulator.gp.emulator import Emulator
 from emulator.gp.storage import save_emulator
 from emulator.models import train
+from emulator.ownership import results_folder
 from emulator.progress import Progress, quietly
 from emulator.simulation import simulate
 from emulator.studies import Study, load_study
@@ -35,17 +36,19 @@ def build_emulator(
     study, folder = load_study(study), Path(folder)
     first = min(runs, max(200, runs // 2))
     table = pd.DataFrame()
-    for stage, size in enumerate([first, (runs - first) // 2, (runs - first + 1) // 2], 1):
-        if stage == 1:
-            inputs = hypercube(study, size, seed).assign(design="hypercube")
-        elif size:
-            inputs = next_runs(train(table, study, seed=seed, progress=progress), size, seed)
-        else:
-            continue
-        out = folder / "stages" / f"{study.name}.{stage}.csv"
-        solved = simulate(study, inputs=inputs, out=out, overwrite=overwrite, progress=progress)
-        table = pd.concat([table, solved], ignore_index=True)
-    write_table(table, folder / f"{study.name}.csv")
-    model = train(table, study, spectrum=True, seed=seed, progress=progress)
-    save_emulator(model, folder / f"{study.name}.json")
+    files = [f"{study.name}.csv", f"{study.name}.json"]
+    with results_folder(folder, f"build {study.name}", files, overwrite=overwrite) as hidden:
+        for stage, size in enumerate([first, (runs - first) // 2, (runs - first + 1) // 2], 1):
+            if stage == 1:
+                inputs = hypercube(study, size, seed).assign(design="hypercube")
+            elif size:
+                inputs = next_runs(train(table, study, seed=seed, progress=progress), size, seed)
+            else:
+                continue
+            out = folder / "stages" / f"{study.name}.{stage}.csv"
+            solved = simulate(study, inputs=inputs, out=out, overwrite=overwrite, progress=progress)
+            table = pd.concat([table, solved], ignore_index=True)
+        write_table(table, hidden / f"{study.name}.csv")
+        model = train(table, study, spectrum=True, seed=seed, progress=progress)
+        save_emulator(model, hidden / f"{study.name}.json")
     return model

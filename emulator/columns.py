@@ -12,9 +12,6 @@ from emulator.errors import InputError, listed, suggest
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "–", "—"})
 
-_COUNTER = re.compile(r"(row|case|run|sample|record|obs|serial)?(#|no|nr|num|number|id|idx|index)|row|unnamed:\d+")
-_COUNTED = re.compile(r"case|run|sample|record|obs|serial|n|i")
-
 
 def find_column(table: pd.DataFrame, name: str) -> str:
     """Return the table's spelling of a name: an exact match, or else the one that ignores case, spaces and `_`."""
@@ -98,19 +95,6 @@ def numeric_columns(table: pd.DataFrame) -> list[str]:
         return bool(text.str.fullmatch(r"[<>+−-]?\d*[.,]?\d+([eE][+-]?\d+)?( ?%| \S+)?").mean() > 0.5)
 
     return [str(name) for name, column in table.items() if meant(column)]
-
-
-def is_row_number(series: pd.Series) -> bool:
-    """Tell whether a column only counts the rows.
-
-    It does if it runs 0, 1, 2, … or 1, 2, 3, …, or if it holds distinct whole numbers under a name like `Case #`.
-    """
-    if series.dtype.kind not in "fiu" or not series.is_unique or not (series % 1 == 0).all() or series.hasnans:
-        return False
-    name = re.sub(r"[.-]", "", _folded(series.name))
-    if _COUNTER.fullmatch(name) or (_COUNTED.fullmatch(name) and series.max() - series.min() < 2 * len(series)):
-        return True
-    return len(series) > 3 and series.iloc[0] in (0, 1) and bool((np.diff(series) == 1).all())
 
 
 def _folded(name: object) -> str:

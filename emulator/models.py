@@ -13,6 +13,7 @@ from emulator.progress import Progress, quietly
 from emulator.run_columns import choose_columns
 from emulator.studies import BUILT_IN, Study, load_study
 from emulator.tables import opened, read_table
+from emulator.tables.formats import EXTENSIONS
 from emulator.tissue.parameters import DEFAULTS
 
 _PACKAGE = Path(__file__).parent
@@ -29,7 +30,7 @@ def load_emulator(model: Model) -> Emulator:
     path = TRAINING_DATA / f"{model}.json" if str(model) in BUILT_IN else Path(model)
     if not path.is_file():
         raise InputError(f"'{model}' is neither a file nor a built-in emulator. {suggest(str(model), BUILT_IN)}")
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".toml"):
+    if path.suffix.lower() in (*EXTENSIONS, ".toml"):
         raise InputError(f"{path} is not an emulator. `train` makes one from runs, and `correlate` needs none.")
     return read_emulator(path)
 
@@ -49,6 +50,7 @@ def train(
     outputs: Sequence[str] = (),
     exclude: Sequence[str] = (),
     spectrum: bool = False,
+    failed: Sequence[float] | None = None,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Emulator:
@@ -56,14 +58,14 @@ def train(
 
     A study names the inputs and their ranges, and the outputs. Without one, the outputs are `outputs` or else Z1, Z14
     and fmid, and the inputs are `inputs` or else the other numeric columns. `spectrum` adds the whole complex spectrum
-    and the cell and follicle indices.
+    and the cell and follicle indices. `failed` lists the values that mark a failed run; by default they are looked for.
     """
     from emulator.gp.training import fit_emulator
 
     loaded = None if study is None else load_study(study)
     name = loaded.name if loaded else "emulator" if isinstance(runs, pd.DataFrame) else Path(runs).stem
     with opened(runs) as table:
-        table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, spectrum)
+        table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, spectrum, failed)
         model = fit_emulator(table, inputs, groups, name=name, study=loaded, seed=seed, progress=progress)
     if loaded is None and {"x_cell_um", "d_ecs_um"} <= set(table.columns):  # our own runs, so at the model's defaults
         return replace(

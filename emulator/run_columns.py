@@ -3,14 +3,18 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from emulator.columns import find_column, is_row_number, numeric_columns, respell
+from emulator.arrays import FloatArray
+from emulator.columns import find_column, numeric, respell
 from emulator.dispersion import index_columns
 from emulator.errors import InputError, caution, listed
+from emulator.failures import without_failures
 from emulator.gp.emulator import SUFFIXES
 from emulator.gp.ranges import first_change
 from emulator.studies import Study
+from emulator.tables.roles import Role, column_roles
 
 _OWN_OUTPUT = re.compile(r"([ZX]\d+|fmid|(cell|follicle)_(rho\d+|fmid))(_observed|_sd|_low|_high)*", re.IGNORECASE)
 
@@ -22,6 +26,7 @@ def choose_columns(
     outputs: Sequence[str],
     exclude: Sequence[str],
     spectrum: bool = False,
+    failed: Sequence[float] | None = None,
 ) -> tuple[pd.DataFrame, list[str], list[list[str]]]:
     """Return the table with its columns spelt as the study spells them, its inputs, and its outputs in groups."""
     inputs, outputs, exclude = ([names] if isinstance(names, str) else names for names in (inputs, outputs, exclude))
@@ -41,7 +46,19 @@ def choose_columns(
     named = list(study.varied) if study else list(dict.fromkeys(find_column(table, column) for column in inputs))
     if both := [column for column in named if column in chosen or column in excluded]:
         raise InputError(f"'{both[0]}' is an input, so it cannot be an output or excluded too.")
+    table = without_failures(table, chosen, failed)
+    if not (outputs or (study and study.outputs)):
+        groups = _with_dispersion(table, groups)
     return table, named or _other_columns(table, chosen, excluded), groups
+
+
+def _with_dispersion(table: pd.DataFrame, groups: list[list[str]]) -> list[list[str]]:
+    """Pass over an fmid that most runs lack, as their spectra are flat."""
+    solved = table[[name for name, *_ in groups]].count()
+    flat = [name for name, *_ in groups if name.endswith("fmid") and 2 * solved[name] < solved.max()]
+    if flat:
+        caution(f"Left out, as most of the runs have no dispersion: {listed(flat)}.")
+    return [group for group in groups if group[0] not in flat]
 
 
 def _outputs(
@@ -72,17 +89,80 @@ def _other_columns(table: pd.DataFrame, outputs: list[str], excluded: list[str])
     for output in outputs:
         if {output + suffix for suffix in SUFFIXES} <= set(table.columns):  # as `predict` writes them
             derived |= {output + suffix for suffix in (*SUFFIXES, "_observed")}
+    roles = column_roles(table)
     columns = [
-        column
-        for column in numeric_columns(table)
-        if column not in derived and column not in excluded and not (ours and _OWN_OUTPUT.fullmatch(column))
+        name
+        for name in roles
+        if name not in derived and name not in excluded and not (ours and _OWN_OUTPUT.fullmatch(name))
     ]
-    distinct = table.drop_duplicates()
-    if counters := [column for column in columns if is_row_number(distinct[column]) and len(columns) > 1]:
+    inputs = [name for name in columns if roles[name] is Role.MEASUREMENT and table[name].dtype.kind != "b"]
+    counters = [name for name in columns if roles[name] is Role.IDENTIFIER and table[name].dtype.kind in "fiu"]
+    if counters and inputs:
         caution(f"Not used as an input, since it only counts the rows: {listed(counters)}. --input overrides this.")
-    if inputs := [column for column in columns if column not in counters]:
-        return inputs
-    raise InputError("there is no numeric column left to be an input.")
+    if not (inputs := inputs or counters[-1:]):
+        raise InputError("there is no numeric column left to be an input.")
+    if results := _other_outputs(table, inputs, outputs):
+        raise InputError(
+            f"{listed(map(repr, results), 30)} may be among the simulator's outputs, and would be taken for inputs. "
+            "Name each with --output or --exclude, or else name the inputs with --input."
+        )
+    return inputs
+
+
+def _other_outputs(table: pd.DataFrame, inputs: list[str], outputs: list[str]) -> list[str]:
+    """Name the would-be inputs that stand beside the outputs, and that follow from the rest as an output does."""
+    place = {name: k for k, name in enumerate(table.columns)}
+    first = min(place[name] for name in outputs)
+    before, after = ([name for name in inputs if (place[name] > first) == side] for side in (False, True))
+    values = pd.DataFrame(numeric(table.head(5000), inputs, allow_blank=True), columns=inputs).dropna()
+    if len(values) < 5:
+        return []
+    stems = {name: re.sub(r"[\W_]*(\d+|(?<=[\W_])[^\W_])$", "", name).casefold() for name in (*inputs, *outputs)}
+    own_stems = {stems[name] for name in outputs} - {stems[(before or after[::-1])[0]], ""}  # as in y1 and y2
+
+    def follows(name: str, causes: list[str], unexplained: float) -> bool:
+        if not causes or values[name].nunique() < len(values) / 2:  # a few levels were chosen, not computed
+            return False
+        return stems[name] in own_stems or _is_function(values[name].to_numpy(), values[causes].to_numpy(), unexplained)
+
+    # Tables keep their outputs together, and mostly last, so a column on their far side needs less evidence.
+    inwards, beyond = (before[::-1], after) if len(before) > 1 or len(after) < 2 else (after, before)
+    found = [name for name in beyond if follows(name, inwards, unexplained=0.7)]
+    for k, name in enumerate(inwards):
+        if follows(name, inwards[k + 1 :], unexplained=0.25):
+            found += inwards[: k + 1]
+        elif not _is_sum(values[name].to_numpy(), values[inwards[k + 1 :]].to_numpy()):  # of inputs, or of outputs?
+            break
+    return sorted(set(found), key=place.__getitem__)
+
+
+def _is_sum(y: FloatArray, x: FloatArray) -> bool:
+    design = np.c_[np.ones(len(y)), x]
+    return bool(np.std(y - design @ np.linalg.lstsq(design, y)[0]) <= 1e-5 * y.std())
+
+
+def _is_function(y: FloatArray, x: FloatArray, unexplained: float) -> bool:
+    """Tell whether a quadratic in the ranks of x leaves at most this share of y's, in leave-one-out prediction.
+
+    A column that is a sum of others, or that follows a single one, is more likely an input that was not chosen freely.
+    """
+    if len(y) < x.shape[1] + 6 or np.ptp(y) == 0:
+        return False
+    ranks = pd.DataFrame(np.c_[y, x]).rank(pct=True).to_numpy() - 0.5
+    target, ones = ranks[:, 0], np.ones((len(y), 1))
+
+    def left(design: FloatArray) -> float:
+        basis = np.linalg.qr(np.hstack([ones, design])).Q
+        held_out = (target - basis @ (basis.T @ target)) / np.maximum(1 - np.vecdot(basis, basis), 1e-9)
+        return float(np.mean(held_out**2) / target.var())
+
+    linear = ranks[:, 1:]
+    products = [linear[:, k:] * linear[:, [k]] for k in range(x.shape[1] if x.shape[1] ** 2 < len(y) else 0)]
+    designs = [linear, np.hstack([linear, linear**2]), np.hstack([linear, *products])]
+    share = min(left(design) for design in designs if design.shape[1] < len(y) - 3)
+    alone = min(left(column[:, None]) for column in linear.T)
+    tied = _is_sum(y, x) or alone < 1e-9 or (unexplained < 0.5 and share > alone / 2)
+    return share < unexplained and not tied
 
 
 def _require_study(table: pd.DataFrame, study: Study, excluded: list[str]) -> None:

@@ -11,7 +11,7 @@ from emulator import limits
 from emulator.campaign import Journal, open_journal, run_campaign
 from emulator.columns import keep_observed, refuse_near_misses, respell
 from emulator.design import hypercube
-from emulator.errors import InputError
+from emulator.errors import InputError, caution
 from emulator.files import protect_inputs
 from emulator.progress import Progress, quietly
 from emulator.solver import Solver
@@ -67,6 +67,8 @@ def simulate(
                 if run.cause is None:
                     outputs[run.id] = [run.outputs[name] for name in solver.outputs]
         result = pd.concat([table, pd.DataFrame(outputs, table.index, list(solver.outputs))], axis="columns")
+        if flat := int((result["fmid"].isna() & result["Z1"].notna()).sum()):
+            caution(f"{flat:,} of the {len(result):,} spectra have no dispersion in this band, and so no fmid.")
         return result.assign(error=pd.array(causes, dtype="str")) if any(causes) else result
 
     if out is None:

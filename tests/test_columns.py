@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emulator.columns import find_column, is_row_number, keep_observed, numeric, numeric_columns, respell
+from emulator.columns import find_column, keep_observed, numeric, numeric_columns, respell
 from emulator.errors import InputError
+from emulator.tables.roles import Role, column_roles
 
 
 def named(*names):
@@ -79,9 +80,9 @@ def test_a_slip_does_not_make_a_numeric_column_text():
         ("n", [100, 250, 730], False),
         ("age", [31, 45, 27, 60, 52], False),
         ("index", [1.33, 1.5, 1.41], False),
-        ("id", [1, 1, 2, 2], False),
-        ("id", ["a", "b"], False),
+        ("id", [1, 1, 2, 2], True),
+        ("id", ["a", "b"], True),
     ],
 )
 def test_row_numbers_are_known_by_name_and_values(name, values, expected):
-    assert is_row_number(pd.Series(values, name=name)) is expected
+    assert (column_roles(pd.DataFrame({name: values}))[name] is Role.IDENTIFIER) is expected

@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 from emulator import limits
 from emulator.cli import app
 from emulator.design import hypercube
-from emulator.errors import InputError
+from emulator.errors import Caution, InputError
+from emulator.models import train
 from emulator.simulation import simulate
 from emulator.solver import Solver
 from emulator.spectra import indices, read_spectra
@@ -65,7 +66,7 @@ def test_bad_requests_are_refused_before_any_run(tmp_path, solved):
         ({"inputs": path}, r"in\.csv: row 3.*d_ecs_um"),
         ({"inputs": path, "out": path, "overwrite": True}, "is an input"),
         ({"runs": 2, "out": path}, "--overwrite"),
-        ({"runs": 2, "out": tmp_path / "runs.dat"}, "must end in"),
+        ({"runs": 2, "out": tmp_path / "runs.json"}, "must end in"),
         ({"runs": 2, "inputs": path}, "either"),
         ({"runs": limits.RUNS + 1}, "past the limit"),
     ]:
@@ -116,3 +117,12 @@ def test_the_command_resumes_after_ctrl_c(tmp_path, solved):
     resumed = simulate(STUDY, 14, jobs=1, out=out)
     assert len(solved) == 14 - finished
     assert resumed.equals(simulate(STUDY, 14, jobs=1))
+
+
+def test_a_flat_spectrum_has_no_fmid_and_the_rest_can_still_be_trained():
+    study = load_study(STUDY).model_copy(update={"frequencies_hz": (10.0, 100.0, 1000.0)})
+    with pytest.warns(Caution, match="10 of the 10 spectra have no dispersion"):
+        runs = simulate(study, 10, jobs=1)
+    assert runs.fmid.isna().all()
+    with pytest.warns(Caution, match="no dispersion: fmid"):
+        assert train(runs, study).indices == ["Z1", "Z3"]

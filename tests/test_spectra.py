@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from emulator.cli import app
 from emulator.dispersion import FREQUENCIES_HZ, mid_frequency, spectrum_columns
-from emulator.errors import InputError
+from emulator.errors import Caution, InputError
 from emulator.spectra import indices, read_spectra
 from emulator.tables import read_table
 
@@ -45,6 +45,9 @@ SPELLINGS = [
     {"Hz": F, "Z": abs(z), "phase": np.angle(z, True)},
     {"frequency": F, "magnitude": abs(z), "phase_rad": np.angle(z)},
     {"FrequencyHz": F, "|Z| (Ω)": abs(z), "-Phase (°)": -np.angle(z, True)},
+    *({"f": F, "Z": abs(z), name: np.angle(z, True)} for name in ("Ph", "PhA", "Phase shift")),
+    {"f": F, "Zre": z.real, "Zimg": z.imag, "phase": np.angle(z)},
+    {"f": F, "Zre": z.real, "phase (deg)": np.angle(z, True)},
 ]
 
 
@@ -87,6 +90,11 @@ def test_three_columns_need_no_header_and_positive_reactance_is_kept(tmp_path):
         ({"f": F, "|Z|": abs(z), "phase": np.angle(z)}, "degrees or radians"),
         ({"f_mhz": F, "real": z.real}, "milli or mega"),
         ({"f": F, "Zre": z.real, "real": z.real}, "same quantity"),
+        ({"f": F, "Z": abs(z), "lag": np.angle(z, True)}, "magnitude with 'lag' as its phase"),
+        ({f"{n} {f} Hz": [1.0] for n in ("Z", "lag") for f in (1, 2, 4)}, "magnitude with 'lag 1 Hz' as its phase"),
+        ({"f": F, "re": z.real, "im": z.imag, "|Z|": abs(z) / 1000}, r"row 0: '\|Z\|' does not agree"),
+        ({"f": F, "re": z.real, "im": -z.imag, "phase": np.angle(z, True)}, "'phase' does not agree"),
+        ({"f": F, "re": z.real, "|Z|": abs(z) / 2}, "does not agree"),
         ({"f": [0, 1, 2], "real": 1.0}, "row 0, column 'f'.* positive"),
         ({"f": [1, 2, 3], "real": [1, np.inf, 1]}, "row 1, column 'real'"),
         ({"f": np.repeat(F, 2), "real": 1.0}, "row 1 repeats 76.29"),
@@ -194,3 +202,18 @@ def test_the_command_writes_a_spectrum_a_row_and_spares_its_input(tmp_path):
     assert CliRunner().invoke(app, ["indices", source, "--out", out, "--band", str(F[4]), "625000"]).exit_code == 0
     assert read_table(out).set_index("patient").Z1.to_dict() == {"007": z.real[4], "008": z.real[4]}
     assert "is an input" in str(CliRunner().invoke(app, ["indices", source, "--out", source]).exception)
+
+
+def test_a_column_that_is_not_understood_is_named():
+    with pytest.warns(Caution, match="read from z_real. Other numbers that change with frequency: quadrature"):
+        read_spectra(long().rename(columns={"z_imag": "quadrature"}).assign(time=np.linspace(0.5, 9, 14)))
+
+
+@pytest.mark.filterwarnings("ignore:With no header")
+@given(st.floats(0.5, 1), st.floats(3, 5), st.floats(2, 3), st.sampled_from(["parts", "degrees", "radians"]))
+def test_columns_with_no_header_are_told_by_causality(tmp_path_factory, alpha, centre, scale, form):
+    z = 10**scale * (0.3 + 1 / (1 + (1j * F / 10**centre) ** alpha))
+    columns = (z.real, z.imag) if form == "parts" else (abs(z), np.angle(z, form == "degrees"))
+    np.savetxt(path := tmp_path_factory.getbasetemp() / "bare.txt", np.c_[F, *columns], fmt="%.5g")
+    real, imaginary = read_spectra(path).at(F[1:-1])
+    np.testing.assert_allclose((real + 1j * imaginary)[0], z[1:-1], rtol=1e-3)

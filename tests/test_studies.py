@@ -59,8 +59,7 @@ def test_fmid_of_a_debye_dispersion():
 def test_fmid_is_the_first_crossing_and_a_flat_spectrum_has_none():
     first, rising, flat = mid_frequency(10.0 ** np.arange(4), np.array([[1, 0, 1, 0], [0, 1, 2, 3], [2, 2, 2, 2.0]]))
     assert 1 < first < 10
-    assert rising == pytest.approx(10**1.5)
-    assert np.isnan(flat)
+    assert np.isnan([rising, flat]).all()
 
 
 def test_bases_merge_in_order(study, tmp_path):

@@ -49,11 +49,22 @@ SAVED = {
     "empty columns": (TEXT.replace("\n", ",,\n"), [2, 3]),
     "empty column in the rows only": (TEXT.replace("5\n", "5,\n"), [2, 3]),
     "empty column in the header only": (TEXT.replace("z\n", "z,\n"), [2, 3]),
+    "UTF-16": (TEXT.replace(",", "\t").encode("utf-16"), [2, 3]),
+    "Windows-1252": (("Größe in µm\n" + TEXT).encode("cp1252"), [3, 4]),
+    "aligned with spaces": ("  " + TEXT.replace(",", "   "), [2, 3]),
+    "one space, and decimal commas": (TEXT.replace(",", " ").replace(".", ","), [2, 3]),
+    "spaces under a title": ("Results of all the runs in March\n" + TEXT.replace(",", " "), [3, 4]),
+    "quotes after spaces": (TEXT.replace(",", ", ").replace("1234.5", '"1,234.5"'), [2, 3]),
+    "comments that end in the header": ("% Model,a.mph,b,c\n% Version,6\n% " + TEXT, [4, 5]),
+    "footer": (TEXT + "Mean,,-0.5,617.13\nSD,,4.95,873.1\n", [2, 3]),
+    "footer in a column of numbers": (TEXT + "\n,,max,1234.5\n", [2, 3]),
+    "footer with no name": (TEXT + ",,-0.5,617.125\n,,4.95,873.1\n", [2, 3]),
     "pandas index": (pd.DataFrame(CLEAN).to_csv(), [2, 3]),
     "pandas index twice": (",Unnamed: 0,id,tissue,n,z\n0,5,007,NA,3,1234.5\n1,2,012,None,-4,-0.25\n", [2, 3]),
 }
 
 
+@pytest.mark.filterwarnings("ignore:Rows that sum up")
 @pytest.mark.parametrize(("text", "rows"), SAVED.values(), ids=SAVED)
 def test_a_file_as_people_save_it_gives_the_clean_result(read, text, rows):
     pd.testing.assert_frame_equal(read(text), pd.DataFrame(CLEAN, index=rows), check_exact=True)
@@ -74,10 +85,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text, rows):
         ("a,0.5,0.25,0.75\nb,1,2,3\n", "Add a header"),
         ("0.5,0.25,0.75\n1,2,3\n", "Add a header"),
         ('a,b,c\n1,2,"x\n3,4,y\n5,6,z\n', "row 2 opens a quotation mark"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 .* sums up"),
-        ("a,b\né,1\n".encode("cp1252"), "not UTF-8"),
-        (b"a,b\n" + b"x,1\n" * 9000 + b"\xe9,1\n", "not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a,b\nx,1\ny,2\nTotal,4\n", "row 4 .* sums up"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "not text"),
+        (bytes(range(256)), "not text"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -137,12 +147,91 @@ def test_a_workbook_is_read_from_its_one_sheet_of_data(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
-def test_a_parquet_index_is_kept_only_if_it_has_a_name(tmp_path):
-    table = pd.DataFrame({"x": [1.5, 2.5, 3.5]}, index=[7, 3, 4])
-    table.to_parquet(tmp_path / "a.parquet")
-    table.rename_axis("patient").to_parquet(tmp_path / "b.parquet")
-    assert list(read_table(tmp_path / "a.parquet")) == ["x"]
-    assert read_table(tmp_path / "b.parquet").patient.tolist() == [7, 3, 4]
+def test_a_parquet_index_is_kept_unless_it_only_numbers_the_rows(tmp_path):
+    def back(index):
+        pd.DataFrame({"x": [1.5, 2.5, 3.5]}, index=index).to_parquet(tmp_path / "t.parquet")
+        return read_table(tmp_path / "t.parquet").drop(columns="x").to_dict("list")
+
+    assert back([7, 3, 4]) == {}
+    assert back([7, 7, 4]) == {"index": [7, 7, 4]}
+    assert back(pd.Index([7, 3, 4], name="patient")) == {"patient": [7, 3, 4]}
+    assert back(pd.RangeIndex(5, 11, 2, name="patient")) == {"patient": [5, 7, 9]}
+    assert back(pd.MultiIndex.from_arrays([list("aab"), [0, 1, 2]], names=["patient", None])) == {
+        "patient": list("aab")
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(names=st.lists(st.text("aZµ°éß€–±", min_size=1, max_size=6), min_size=2, max_size=2, unique=True))
+def test_names_survive_each_encoding(tmp_path_factory, encoding, names):
+    path, names = tmp_path_factory.getbasetemp() / "encoded.txt", [f"{name}x" for name in names]
+    path.write_bytes(f"{names[0]};{names[1]}\n1.5;2\n".encode(encoding))
+    assert list(read_table(path)) == names
+
+
+def test_a_last_row_that_only_looks_like_a_summary_is_kept(read):
+    assert len(read("name,x\nAnn,3\nBo,9\nMax,5\n")) == 3
+    assert len(read("a,b,y\n-1,-1,2\n1,-1,4\n-1,1,6\n1,1,8\n0,0,5\n")) == 5  # the centre of a factorial design
+
+
+def test_a_quoted_cell_may_run_over_several_lines(read):
+    for remark in ("soft,\nthen firm,dry", "a\n" * 300 + "b"):
+        table = read(f'x,"the\nremark"\n1,"{remark}"\n2,none\n')
+        assert table.to_dict("index") == {2: {"x": 1, "the remark": remark}, 3: {"x": 2, "the remark": "none"}}
+
+
+def test_names_in_aligned_columns_may_hold_spaces(read):
+    for header in ("% gap size (mm)     R (Ω)", "gap (mm) R (Ω)", '"gap size" "R (Ω)"'):
+        table = read(f"% Model:   gel.mph\n% Version:   COMSOL 6.0 build 1\n{header}\n1.5     3\n2.5     4\n", "t.txt")
+        assert table["R (Ω)"].tolist() == [3, 4]
+        assert table.columns[0].startswith("gap")
+
+
+def test_a_table_may_be_as_wide_as_the_limit(read):
+    row = ",".join(["0.12345678901234566"] * limits.TABLE_COLUMNS)
+    names = ",".join(f"m{k}" for k in range(limits.TABLE_COLUMNS))
+    assert read(f"{names}\n{row}\n{row}\n").shape == (2, limits.TABLE_COLUMNS)
+
+
+@pytest.mark.parametrize("names", ["-101.05,-118.1,-135.2", "-118.1,101.05,-135.2"])
+def test_peaks_may_be_named_by_their_mass(read, names):
+    rows = "".join(f"s{k},{'ab'[k % 2]},{k},7.5,3\n" for k in range(6))
+    assert list(read(f"Sample,Label,{names}\n{rows}")) == ["Sample", "Label", *names.split(",")]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_booleans_read_alike_in_every_format(tmp_path, read, kind):
+    table = pd.DataFrame({"full": [True, False], "gappy": pd.array([None, True], "boolean"), "x": 1.5}, [2, 3])
+    write_table(table, tmp_path / f"w.{kind}")
+    pd.testing.assert_frame_equal(read_table(tmp_path / f"w.{kind}"), table)
+    pd.testing.assert_frame_equal(read("full,gappy,x\nTRUE,,1.5\nFalse,true,1.5\n"), table)
+
+
+def test_merged_cells_fill_their_rows_and_a_formula_needs_its_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["A wide title"], ["patient", "z"], ["P1", 1], [None, 2], ["P2", 3]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:B1")
+    book.active.merge_cells("A3:A4")
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").patient.tolist() == ["P1", "P1", "P2"]
+    book.active["B4"] = "=B3*2"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="formula in cell B4 has no stored value"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_workbook_keeps_dates_and_cuts_no_text(tmp_path):
+    when = [datetime.datetime(2024, 3, 1), datetime.datetime(2024, 3, 2, 14, 30)]
+    write_table(pd.DataFrame({"when": when, "serial": 12345678901234567}), tmp_path / "a.xlsx")
+    write_table(read_table(tmp_path / "a.xlsx"), tmp_path / "b.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "b.xlsx").active.values)[1:] == [
+        (w, "12345678901234567") for w in when
+    ]
+    write_table(pd.DataFrame({"when": when}), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "when\n2024-03-01\n2024-03-02 14:30:00\n"
+    with pytest.raises(InputError, match="column 'text' has a cell of 40,000 characters"):
+        write_table(pd.DataFrame({"text": ["x" * 40_000]}), tmp_path / "c.xlsx")
 
 
 @pytest.mark.parametrize("kind", KINDS)

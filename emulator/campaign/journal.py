@@ -4,7 +4,6 @@ Each line is a checksum and a JSON object: first the fingerprint of the campaign
 each output that it wrote. Lines are only ever appended, and a line that fails its checksum counts as never written.
 """
 
-import hashlib
 import json
 import os
 import time
@@ -18,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from emulator.campaign.runs import Run
 from emulator.errors import InputError, listed
-from emulator.files import atomic_write
+from emulator.files import atomic_write, digest
 
 
 class Journal:
@@ -45,7 +44,7 @@ class Journal:
             yield temporary
             self._refuse_foreign_output()
             self._synced = 0.0
-            self._append({"wrote": _digest(temporary)})
+            self._append({"wrote": digest(temporary)})
 
     def _begin(self, fingerprint: Mapping[str, object]) -> None:
         entries = self._entries()
@@ -67,7 +66,7 @@ class Journal:
         self._append({"fingerprint": fingerprint})
 
     def _refuse_foreign_output(self) -> None:
-        if self.out.exists() and not self._overwrite and {"wrote": _digest(self.out)} not in self._entries():
+        if self.out.exists() and not self._overwrite and {"wrote": digest(self.out)} not in self._entries():
             raise InputError(
                 f"{self.out} exists, and is not what this campaign wrote. "
                 "Choose another --out, or add --overwrite to replace it."
@@ -111,8 +110,3 @@ def open_journal(out: str | Path, fingerprint: Mapping[str, object], *, overwrit
         journal = Journal(out, overwrite)
         journal._begin(fingerprint)
         yield journal
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,6 +4,7 @@ Each command imports the library inside its body, so that `--help` and small job
 """
 
 import io
+import signal
 import sys
 import warnings
 
@@ -48,6 +49,7 @@ for command in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are removed
     said: set[str] = set()
     show_other = warnings.showwarning
 

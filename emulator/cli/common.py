@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from emulator.files import protect_inputs
-
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -25,10 +23,18 @@ OwnStudy = Annotated[str | None, typer.Option("--study", metavar="STUDY", help="
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help="An input to use. Repeats.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column never to use. Repeats.")]
 Outputs = Annotated[list[str] | None, typer.Option("--output", metavar="COL", help="An output to use. Repeats.")]
+Failed = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="VALUE", help="An output that marks a failed run, or none. By default -1, -999… are looked for."
+    ),
+]
 Independent = Annotated[
     bool, typer.Option("--assume-independent", help="Sample inputs independently even if the runs show otherwise.")
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace other runs, or any file, where these go.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a file even if it is not this command's own result.")
+]
 Swapped = Annotated[
     list[str] | None,
     typer.Option(
@@ -39,16 +45,26 @@ GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placeme
 NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noise at each frequency.")]
 
 
-def write_tables(out: Path, inputs: Iterable[str | Path | None], **tables: pd.DataFrame) -> None:
-    """Write tables into a folder as CSV, unless one would replace an input. No columns means no file."""
+def failure_codes(failed: list[str] | None) -> list[float] | None:
+    try:
+        return [float(code) for code in failed if code.lower() != "none"] if failed else None
+    except ValueError:
+        raise typer.BadParameter("it takes a number, or none.", param_hint="--failed") from None
+
+
+def result_names(tables: str, figures: str = "") -> list[str]:
+    """Name the files of some tables and figures, from their stems."""
+    pictures = [f"{stem}.{kind}" for stem in figures.split() for kind in ("png", "svg")]
+    return [f"{stem}.csv" for stem in tables.split()] + pictures
+
+
+def write_tables(folder: Path, **tables: pd.DataFrame) -> None:
+    """Write tables as CSV. No columns means no file."""
     from emulator.tables import write_table
 
-    protect_inputs(inputs, [out / f"{name}.csv" for name in tables])
     for name, table in tables.items():
         if len(table.columns):
-            write_table(table, out / f"{name}.csv")
-        else:
-            (out / f"{name}.csv").unlink(missing_ok=True)
+            write_table(table, folder / f"{name}.csv")
 
 
 def show(table: pd.DataFrame, most: int = 40) -> None:

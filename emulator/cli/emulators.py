@@ -7,22 +7,27 @@ import typer
 
 from emulator.cli.common import (
     Exclude,
+    Failed,
     Independent,
     Inputs,
     Model,
     OutDir,
     OutFile,
     Outputs,
+    Overwrite,
     OwnStudy,
     Runs,
     Seed,
     Swapped,
+    failure_codes,
     progress,
+    result_names,
     show,
     write_tables,
 )
 from emulator.errors import InputError
-from emulator.files import clear_outdated, protect_inputs
+from emulator.files import protect_inputs
+from emulator.ownership import result_file, results_folder
 
 Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Accept inputs beyond the trained range.")]
 
@@ -34,9 +39,11 @@ def train(
     inputs: Inputs = None,
     outputs: Outputs = None,
     exclude: Exclude = None,
+    failed: Failed = None,
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Emulate the complex spectrum, and the cell and follicle indices, too.")
     ] = False,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Fit an emulator to a table of runs, from this solver or any other."""
@@ -46,17 +53,19 @@ def train(
     protect_inputs([runs, study], [out])
     if out.suffix.lower() != ".json":
         raise InputError(f"An emulator is saved as JSON, so name it {out.with_suffix('.json')}.")
-    model = models.train(
-        runs,
-        study,
-        inputs=inputs or (),
-        outputs=outputs or (),
-        exclude=exclude or (),
-        spectrum=spectrum,
-        seed=seed,
-        progress=progress,
-    )
-    save_emulator(model, out)
+    with result_file(out, overwrite=overwrite) as path:
+        model = models.train(
+            runs,
+            study,
+            inputs=inputs or (),
+            outputs=outputs or (),
+            exclude=exclude or (),
+            spectrum=spectrum,
+            failed=failure_codes(failed),
+            seed=seed,
+            progress=progress,
+        )
+        save_emulator(model, path)
     print(f"Inputs: {', '.join(model.inputs)}\nRuns: {len(model.runs):,}\n\nLeave-one-out validation:")
     show(model.validation, most=20)
     print(f"\nWrote {out}")
@@ -69,7 +78,9 @@ def validate(
         Path | None, typer.Argument(metavar="[RUNS]", help="Fresh runs. Without them, each training run is left out.")
     ] = None,
     outputs: Outputs = None,
+    failed: Failed = None,
     extrapolate: Extrapolate = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure an emulator's errors, Q² and coverage."""
     from emulator.gp import validation
@@ -79,19 +90,19 @@ def validate(
 
     emulator = load_emulator(model)
     emulator = emulator.select(*outputs) if outputs else emulator
-    if runs is None:
-        found = validation.validate(emulator)
-    else:
-        with opened(runs) as table:
-            found = validation.validate(emulator, table, extrapolate=extrapolate)
-    write_tables(out, [runs], validation=found.scores, predictions=found.predictions)
-    scored = list(found.scores["output"])
-    drawn = [name for name in emulator.indices if name in scored] or scored
-    clear_outdated(out, r"validation-\d", [runs])
-    for start in range(0, min(len(drawn), 24), 4):
-        save_validation(
-            found.predictions, drawn[start : start + 4], out / f"validation{f'-{start // 4 + 1}' * bool(start)}"
-        )
+    files = result_names("validation predictions", figures="validation")
+    with results_folder(out, "validate", files, inputs=[model, runs], overwrite=overwrite) as folder:
+        if runs is None:
+            found = validation.validate(emulator)
+        else:
+            with opened(runs) as table:
+                found = validation.validate(emulator, table, extrapolate=extrapolate, failed=failure_codes(failed))
+        write_tables(folder, validation=found.scores, predictions=found.predictions)
+        scored = list(found.scores["output"])
+        drawn = [name for name in emulator.indices if name in scored] or scored
+        for start in range(0, min(len(drawn), 24), 4):
+            stem = f"validation-{start // 4 + 1}" if start else "validation"
+            save_validation(found.predictions, drawn[start : start + 4], folder / stem)
     show(found.scores)
     source = f"On {runs}" if runs else "Leave-one-out"
     print(f"\n{source}; relative_rmse and coverage are fractions. Wrote {out}")
@@ -103,20 +114,20 @@ def predict(
     out: OutFile,
     outputs: Outputs = None,
     extrapolate: Extrapolate = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Predict each row's outputs, with their sds and 95% intervals."""
     from emulator.models import load_emulator
     from emulator.tables import check_writable, opened, write_chunks
 
-    protect_inputs([model, table], [out])
     emulator = load_emulator(model)
     emulator = emulator.select(*outputs) if outputs else emulator
-    with opened(table) as rows:
+    with result_file(out, inputs=[model, table], overwrite=overwrite) as path, opened(table) as rows:
         check_writable(out, len(rows))
         emulator.checked(rows, extrapolate)
         starts = range(0, len(rows) or 1, 50_000)
         chunks = (emulator.predict(rows.iloc[start : start + 50_000], extrapolate=extrapolate) for start in starts)
-        write_chunks(progress(chunks, len(starts), "Predicting"), out)
+        write_chunks(progress(chunks, len(starts), "Predicting"), path)
     print(f"Wrote {out}. Rows: {len(rows):,}. Outputs: {len(emulator.outputs)}.")
 
 
@@ -135,6 +146,7 @@ def cohort(
     placements: Annotated[int, typer.Option(min=1, metavar="N", help="Measure each patient N times.")] = 1,
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Keep the whole complex spectrum.")] = False,
     assume_independent: Independent = False,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
@@ -143,15 +155,13 @@ def cohort(
     from emulator.populations import populations
     from emulator.tables import check_writable, write_chunks
 
-    protect_inputs([*models, *(study or ())], [out])
     check_writable(out, rows := len(models) * patients * placements)
     given = {name: sd for name, sd in (("gain_sd", gain_sd), ("noise_sd", noise_sd)) if sd is not None}
     error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
     members = populations(models, study, assume_independent=assume_independent)
     chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
-    write_chunks(
-        progress(chunks, len(models) * -(-patients // chunk_patients(members[0][1], placements)), "Drawing patients"),
-        out,
-    )
+    count = len(models) * -(-patients // chunk_patients(members[0][1], placements))
+    with result_file(out, inputs=[*models, *(study or ())], overwrite=overwrite) as path:
+        write_chunks(progress(chunks, count, "Drawing patients"), path)
     noise = f"gain sd {error.gain_sd:g} and noise sd {error.noise_sd:g}" if error else "no measurement error"
     print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.name for _, each in members)}, with {noise}.")

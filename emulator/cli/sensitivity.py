@@ -6,18 +6,23 @@ import typer
 
 from emulator.cli.common import (
     Exclude,
+    Failed,
     Independent,
     Inputs,
     Model,
     OutDir,
     Outputs,
+    Overwrite,
     OwnStudy,
     Runs,
     Seed,
+    failure_codes,
     progress,
+    result_names,
     show,
     write_tables,
 )
+from emulator.ownership import results_folder
 
 
 def sensitivity(
@@ -29,6 +34,7 @@ def sensitivity(
     outputs: Outputs = None,
     tolerance: Annotated[float, typer.Option(metavar="T", help="Sample until every index is known to ±T.")] = 0.005,
     assume_independent: Independent = False,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Find converged PRCC, Spearman and Sobol indices, with the emulator's own error."""
@@ -40,26 +46,28 @@ def sensitivity(
     from emulator.report.style import panels
 
     emulator = load_emulator(model)
-    found = sensitivity_analysis(
-        emulator,
-        study,
-        outputs=outputs or (),
-        tolerance=tolerance,
-        assume_independent=assume_independent,
-        seed=seed,
-        progress=progress,
-    )
-    frequencies = pd.DataFrame() if outputs else found.frequencies
-    tables = {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects")}
-    published = found.published if len(found.published) else pd.DataFrame()
-    write_tables(out, [model, study], sensitivity=found.indices, frequencies=frequencies, published=published, **tables)
-    shown = found.problem.outputs if outputs else emulator.indices
-    figures.save_indices(found.indices, shown[:4], out / "sensitivity")
-    figures.save_curves(found.convergence, found.main_effects, shown[:4], out / "curves")
-    with panels(out / "totals", 1 + bool(len(frequencies)), size=(4.8, 3.4)) as axes:
-        figures.total_heatmap(found.indices, ax=axes[0])
-        for ax in axes[1:]:
-            figures.frequency_curves(frequencies, ax=ax)
+    files = result_names("sensitivity interactions convergence main_effects", figures="sensitivity curves totals")
+    with results_folder(out, "sensitivity", files, inputs=[model, study], overwrite=overwrite) as folder:
+        found = sensitivity_analysis(
+            emulator,
+            study,
+            outputs=outputs or (),
+            tolerance=tolerance,
+            assume_independent=assume_independent,
+            seed=seed,
+            progress=progress,
+        )
+        frequencies = pd.DataFrame() if outputs else found.frequencies
+        tables = {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects")}
+        published = found.published if len(found.published) else pd.DataFrame()
+        write_tables(folder, sensitivity=found.indices, frequencies=frequencies, published=published, **tables)
+        shown = found.problem.outputs if outputs else emulator.indices
+        figures.save_indices(found.indices, shown[:4], folder / "sensitivity")
+        figures.save_curves(found.convergence, found.main_effects, shown[:4], folder / "curves")
+        with panels(folder / "totals", 1 + bool(len(frequencies)), size=(4.8, 3.4)) as axes:
+            figures.total_heatmap(found.indices, ax=axes[0])
+            for ax in axes[1:]:
+                figures.frequency_curves(frequencies, ax=ax)
 
     totals = found.indices[found.indices["method"] == "sobol_total"]
     table = totals.set_index(["output", "input"])["value"].round(3).unstack(sort=False)
@@ -78,13 +86,19 @@ def correlate(
     inputs: Inputs = None,
     outputs: Outputs = None,
     exclude: Exclude = None,
+    failed: Failed = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find PRCC and Spearman correlations, with p-values, from a table of runs alone."""
     from emulator import analysis
     from emulator.report.sensitivity import save_indices
 
-    table = analysis.correlate(runs, study, inputs=inputs or (), outputs=outputs or (), exclude=exclude or ())
-    write_tables(out, [runs], sensitivity=table)
-    save_indices(table, list(table["output"].unique()[:4]), out / "sensitivity")
+    files = result_names("sensitivity", figures="sensitivity")
+    with results_folder(out, "correlate", files, inputs=[runs, study], overwrite=overwrite) as folder:
+        table = analysis.correlate(
+            runs, study, inputs=inputs or (), outputs=outputs or (), exclude=exclude or (), failed=failure_codes(failed)
+        )
+        write_tables(folder, sensitivity=table)
+        save_indices(table, list(table["output"].unique()[:4]), folder / "sensitivity")
     show(table[table["method"] == "prcc"].drop(columns="samples"))
     print(f"\nWrote {out}")

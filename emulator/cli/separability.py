@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from emulator.cli.common import Exclude, OutDir, Seed, progress, show, write_tables
+from emulator.cli.common import Exclude, OutDir, Overwrite, Seed, progress, result_names, show, write_tables
 from emulator.errors import InputError
-from emulator.files import clear_outdated
+from emulator.ownership import results_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,21 +37,21 @@ def roc(
     no_group: NoGroup = False,
     features: Features = None,
     exclude: Exclude = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find how well each feature separates the classes: AUC, best threshold, and paired comparisons."""
     from emulator import separability
     from emulator.report import separability as figures
     from emulator.report.style import panels
-    from emulator.tables import naming, read_table
 
-    grouping, rows = _grouping(group, no_group), read_table(table)
-    with naming(table):
+    grouping, files = _grouping(group, no_group), result_names("auc curves comparisons", figures="roc")
+    with results_folder(out, "roc", files, inputs=[table], overwrite=overwrite) as folder:
         result = separability.roc(
-            rows, label=label, positive=positive, features=features or (), exclude=exclude or (), group=grouping
+            table, label=label, positive=positive, features=features or (), exclude=exclude or (), group=grouping
         )
-    write_tables(out, [table], auc=result.auc, curves=result.curves, comparisons=result.comparisons)
-    with panels(out / "roc", size=(4.4, 3.6)) as (ax,):
-        figures.roc_curves(result.curves, result.auc, ax=ax)
+        write_tables(folder, auc=result.auc, curves=result.curves, comparisons=result.comparisons)
+        with panels(folder / "roc", size=(4.4, 3.6)) as (ax,):
+            figures.roc_curves(result.curves, result.auc, ax=ax)
     print(*result.samples.describe(), sep="\n", end="\n\n")
     show(result.auc.sort_values("auc", key=lambda auc: -(auc - 0.5).abs(), kind="stable"), most=20)
     method = "leaving out one group at a time" if result.samples.grouped else "DeLong's method"
@@ -92,24 +92,24 @@ def classify(
         Path | None, typer.Option(metavar="TABLE", help="A second table to call, labelled or not.")
     ] = None,
     folds: Annotated[int, typer.Option(min=2, max=100, metavar="N", help="Folds of cross-validation.")] = 5,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Cross-validate classifiers on a labelled table, by row and by patient."""
     from emulator import separability
-    from emulator.tables import naming, read_table
 
     if (reduction or plot) and not ratios:
         raise InputError("--reduction and --plot apply to ratios. Add --ratios.")
-    grouping, rows = _grouping(group, no_group), read_table(table)
-    blind_rows = None if blind is None else read_table(blind)
-    with naming(table):
+    files = result_names("scores predictions" + " blind_predictions" * bool(blind))
+    files += result_names("ratios ratio_scores", figures="ratios") * ratios
+    with results_folder(out, "classify", files, inputs=[table, blind], overwrite=overwrite) as folder:
         result = separability.classify(
-            rows,
+            table,
             label=label,
             positive=positive,
             features=features or (),
             exclude=exclude or (),
-            group=grouping,
+            group=_grouping(group, no_group),
             unit=unit,
             classifiers=classifiers or (),
             ratios=ratios,
@@ -118,32 +118,24 @@ def classify(
             seed=seed,
             progress=progress,
         )
-    clear_outdated(out, "ratios|ratio_scores|blind_(predictions|votes|scores)", [table, blind])
-    write_tables(out, [table, blind], scores=result.scores, predictions=result.predictions, votes=result.votes)
-    print(*result.samples.describe(), *result.notes, sep="\n", end="\n\n")
-    show(result.scores[_SUMMARY], most=50)
-
-    if ratios:
-        with naming(table):
+        called = None if blind is None else separability.call_blind(result, blind)
+        write_tables(folder, scores=result.scores, predictions=result.predictions, votes=result.votes)
+        print(*result.samples.describe(), *result.notes, sep="\n", end="\n\n")
+        show(result.scores[_SUMMARY], most=50)
+        if ratios:
             top = separability.top_ratios(result.samples)
             scores = separability.ratio_scores(result.samples, plot or reduction or "pls", seed=seed)
-        write_tables(out, [table, blind], ratios=top, ratio_scores=scores)
-        _draw_ratios(out, top, scores)
-        print("\nThe ratios that differ most, chosen and scored on all rows:")
-        show(top[["ratio", "t", "fold_change", "auc"]].head(5))
-    if blind is not None and blind_rows is not None:
-        with naming(blind):
-            called = separability.call_blind(result, blind_rows)
-        write_tables(
-            out,
-            [table, blind],
-            blind_predictions=called.predictions,
-            blind_votes=called.votes,
-            blind_scores=called.scores,
-        )
-        print(f"\nCalled the {len(blind_rows):,} rows of {blind}.", *called.notes, sep="\n")
-        if not called.scores.empty:
-            show(called.scores[_SUMMARY], most=50)
+            write_tables(folder, ratios=top, ratio_scores=scores)
+            _draw_ratios(folder, top, scores)
+            print("\nThe ratios that differ most, chosen and scored on all rows:")
+            show(top[["ratio", "t", "fold_change", "auc"]].head(5))
+        if called:
+            write_tables(
+                folder, blind_predictions=called.predictions, blind_votes=called.votes, blind_scores=called.scores
+            )
+            print(f"\nCalled the {len(called.predictions):,} rows of {blind}.", *called.notes, sep="\n")
+            if not called.scores.empty:
+                show(called.scores[_SUMMARY], most=50)
     print(f"\nWrote {out}")
 
 

@@ -4,8 +4,21 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Seed, Spectra, Swapped, progress, show, write_tables
-from emulator.files import clear_outdated, protect_inputs
+from emulator.cli.common import (
+    GainSd,
+    NoiseSd,
+    OutDir,
+    OutFile,
+    Overwrite,
+    Seed,
+    Spectra,
+    Swapped,
+    progress,
+    result_names,
+    show,
+    write_tables,
+)
+from emulator.ownership import result_file, results_folder
 
 Models = Annotated[
     list[str] | None, typer.Argument(metavar="[MODEL]...", help="Emulators. By default, the paper's four studies.")
@@ -23,21 +36,22 @@ def indices(
         str | None,
         typer.Option("--study", metavar="STUDY", help="The study whose frequencies the columns Z1, Z2, … stand for."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Sum up each measured spectrum as Z1, Z14 and fmid."""
     from emulator import spectra as library
     from emulator.dispersion import FREQUENCIES_HZ
     from emulator.tables import check_writable, write_table
 
-    protect_inputs([spectra, study], [out])
     check_writable(out)
     frequencies_hz = FREQUENCIES_HZ
     if study is not None:
         from emulator.studies import load_study
 
         frequencies_hz = load_study(study).frequencies_hz
-    table = library.indices(library.read_spectra(spectra, frequencies_hz), band)
-    write_table(table, out)
+    with result_file(out, inputs=[spectra, study], overwrite=overwrite) as path:
+        table = library.indices(library.read_spectra(spectra, frequencies_hz), band)
+        write_table(table, path)
     show(table.iloc[:, [*range(min(table.shape[1] - 4, 4)), -4, -3, -2, -1]], most=10)
     print(f"Wrote {out}. Spectra: {len(table):,}, of which {table['fmid'].notna().sum():,} have all three indices.")
     if table["note"].str.startswith("spans").any():
@@ -58,6 +72,7 @@ def compare(
     ] = None,
     gain_sd: GainSd = 0.03,
     noise_sd: NoiseSd = 0.01,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Draw measured spectra and their indices over those of virtual cohorts."""
@@ -67,11 +82,13 @@ def compare(
     from emulator.studies import PAPER_STUDIES
 
     error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd)
-    found = agreement.compare(
-        spectra, models or PAPER_STUDIES, label=label, positive=positive, band=band, error=error, seed=seed
-    )
-    write_tables(out, [spectra], inside=found.inside, indices=found.indices, auc=found.auc)
-    save_agreement(found.inside, found.spectra, found.indices, found.cohorts, out)
+    files = result_names("inside indices auc", figures="spectra indices")
+    with results_folder(out, "compare", files, inputs=[spectra], overwrite=overwrite) as folder:
+        found = agreement.compare(
+            spectra, models or PAPER_STUDIES, label=label, positive=positive, band=band, error=error, seed=seed
+        )
+        write_tables(folder, inside=found.inside, indices=found.indices, auc=found.auc)
+        save_agreement(found.inside, found.spectra, found.indices, found.cohorts, folder)
     print("The share of measured values inside each cohort's central 95%, averaged over frequencies:")
     show(found.inside.pivot_table("inside", "class", "study", sort=False).reset_index())
     if len(found.auc):
@@ -93,6 +110,7 @@ def infer(
     common_gain_sd: Annotated[
         float, typer.Option(metavar="S", help="Allow one unknown log gain, of this sd, common to all spectra.")
     ] = 0.0,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Find the probability of each tissue, and intervals for fascia and morphology, for each spectrum."""
@@ -102,23 +120,23 @@ def infer(
     from emulator.report.style import panels
     from emulator.studies import PAPER_STUDIES
 
-    protect_inputs([spectra], [out / "inference.csv", out / "residuals.csv"])
-    found = batch.infer(
-        spectra,
-        models or PAPER_STUDIES,
-        study=study,
-        error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd),
-        discrepancy_sd=discrepancy_sd,
-        common_gain_sd=common_gain_sd,
-        seed=seed,
-        progress=progress,
-    )
-    table = found.table
-    clear_outdated(out, "residuals")
-    write_tables(out, [spectra], inference=table, residuals=found.residuals)
-    if len(found.residuals):
-        with panels(out / "residuals", size=(5.2, 3.4)) as (ax,):
-            residuals_by_frequency(found.residuals, ax=ax)
+    files = result_names("inference residuals", figures="residuals")
+    with results_folder(out, "infer", files, inputs=[spectra], overwrite=overwrite) as folder:
+        found = batch.infer(
+            spectra,
+            models or PAPER_STUDIES,
+            study=study,
+            error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd),
+            discrepancy_sd=discrepancy_sd,
+            common_gain_sd=common_gain_sd,
+            seed=seed,
+            progress=progress,
+        )
+        table = found.table
+        write_tables(folder, inference=table, residuals=found.residuals)
+        if len(found.residuals):
+            with panels(folder / "residuals", size=(5.2, 3.4)) as (ax,):
+                residuals_by_frequency(found.residuals, ax=ax)
     results = table.filter(regex=r"^(p_.*|fits_model|d_fascia_mm(_low|_high)?|note)$").columns
     show(table[[*table.columns[:2].difference(results, sort=False), *results]], most=10)
     print(f"\n{table['fits_model'].sum():,} of {len(table):,} spectra fit the model. Wrote {out}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, Seed, progress
-from emulator.files import protect_inputs
+from emulator.ownership import result_file
 
 
 def study(
@@ -52,11 +52,13 @@ def study(
 def init(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="The built-in study, or TOML file, to start from.")],
     out: OutFile,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a commented study file to edit."""
     from emulator.study_template import write_study
 
-    write_study(study, out)
+    with result_file(out, inputs=[study], overwrite=overwrite) as path:
+        write_study(study, path)
     print(f"Wrote {out}. Edit it, then run: eis-emulator study {out} --out results")
 
 
@@ -70,6 +72,7 @@ def design(
     adaptive: Annotated[
         bool, typer.Option("--adaptive", help="Take a built-in name as its emulator, not as its study.")
     ] = False,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Choose inputs for any simulator: a Latin hypercube, or the runs that an emulator most needs."""
@@ -77,8 +80,8 @@ def design(
     from emulator.design import hypercube
     from emulator.tables import check_writable, write_table
 
-    protect_inputs([source], [out])
     check_writable(out, runs)
     adaptive = adaptive or Path(source).suffix.lower() == ".json"
-    write_table(next_runs(source, runs, seed) if adaptive else hypercube(source, runs, seed), out)
+    with result_file(out, inputs=[source], overwrite=overwrite) as path:
+        write_table(next_runs(source, runs, seed) if adaptive else hypercube(source, runs, seed), path)
     print(f"Wrote {out}: {runs:,} runs {'where the emulator is least sure' if adaptive else 'in a Latin hypercube'}.")

@@ -20,20 +20,20 @@ from emulator.experiments import paper
 from emulator.experiments.field import median_patient, potential_field
 from emulator.experiments.questions import Questions
 from emulator.experiments.sources import Source, Sources, loaded
-from emulator.files import clear_outdated
 from emulator.gp.emulator import Emulator
 from emulator.measurement import MeasurementError
+from emulator.ownership import results_folder
 from emulator.progress import Progress, quietly
 from emulator.report.page import write_report
 from emulator.report.results import StudyResults
 from emulator.studies import PAPER_STUDIES
-from emulator.tables import check_writable, write_table
+from emulator.tables import write_table
 
 Task = tuple[dict[str, str], Callable[[], paper.Tables]]  # the columns that label a task's tables, and the task
 
-_SOMETIMES = (
-    "interactions|frequencies|published_prcc|spectra|potential|roc_curves|patients|protocol"
-    "|learning|features|placements|fascia|fascia_limits|offset"
+_TABLES = (
+    "validation validation_runs sensitivity interactions convergence main_effects frequencies published_prcc spectra "
+    "potential auc roc_curves scores patients protocol learning features placements fascia fascia_limits offset"
 )
 _ALWAYS = {"auc": ["feature", "auc", "low", "high"], "scores": ["classifier", "level", "auc", "accuracy"]}
 
@@ -55,7 +55,6 @@ def run_study(
     every study with `from_scratch` or a number of `runs`. A stopped call resumes from the runs there.
     """
     out, given = Path(out), [loaded(source) for source in studies]
-    check_writable(out / "validation.csv")
     if repeated := [name for name, count in Counter(each.name for each in given).items() if count > 1]:
         raise InputError(f"Two studies are named '{repeated[0]}'. Rename one of the files.")
     sources = Sources(
@@ -67,7 +66,18 @@ def run_study(
         progress=progress,
     )
     sources.at_hand += [each for each in given if isinstance(each, Emulator) and each.has_spectrum()]
-    members = [sources.member(each) for each in given]
+    files = ["report.html", *(f"{name}.csv" for name in _TABLES.split())]
+    with results_folder(out, "study", files, inputs=studies, overwrite=overwrite) as folder:
+        results = _analysed([sources.member(each) for each in given], sources, error, seed, progress)
+        for name, table in results.tables.items():
+            write_table(table, folder / f"{name}.csv")
+        write_report(results, folder, progress)
+    return results
+
+
+def _analysed(
+    members: list[Member], sources: Sources, error: MeasurementError, seed: int, progress: Progress
+) -> StudyResults:
     groups = comparisons(members)
     for model, study in members:
         model.warn_of_poor_outputs()
@@ -98,14 +108,9 @@ def run_study(
     patient = median_patient(richest) if richest else None
     if richest and patient:
         tables["potential"] = potential_field(patient, richest.frequencies_hz[0])
-    clear_outdated(out, _SOMETIMES)
-    for name, table in tables.items():
-        write_table(table, out / f"{name}.csv")
-    results = StudyResults(
+    return StudyResults(
         tables=tables, studies=tuple(study for _, study in members), patient=patient, error=error, seed=seed
     )
-    write_report(results, out, progress)
-    return results
 
 
 def _questions(comparison: Comparison, sources: Sources, error: MeasurementError, seed: int) -> Iterator[Task]:

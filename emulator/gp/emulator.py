@@ -94,7 +94,7 @@ class Emulator:
     @property
     def indices(self) -> list[str]:
         """The outputs that sum up a run: all but the rest of the spectrum and the lower scales, if there are such."""
-        if not (self.study and set(self.study.indices) <= set(self.outputs)):
+        if not (self.study and set(self.study.indices) <= {*self.outputs, "fmid"}):
             return list(self.outputs)
         detail = {*self.study.spectrum("Z"), *self.study.spectrum("X"), *self.study.scale_indices}
         return [name for name in self.outputs if name in self.study.indices or name not in detail]

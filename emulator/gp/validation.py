@@ -1,5 +1,6 @@
 """Validating an emulator on fresh runs, or by leaving out each of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from emulator.columns import numeric, respell
 from emulator.errors import InputError, caution, listed
+from emulator.failures import without_failures
 from emulator.gp.emulator import Emulator
 from emulator.gp.scores import compared, scores
 from emulator.threads import by_blocks
@@ -20,7 +22,13 @@ class Validation:
     predictions: pd.DataFrame
 
 
-def validate(model: Emulator, runs: pd.DataFrame | None = None, *, extrapolate: bool = False) -> Validation:
+def validate(
+    model: Emulator,
+    runs: pd.DataFrame | None = None,
+    *,
+    extrapolate: bool = False,
+    failed: Sequence[float] | None = None,
+) -> Validation:
     """Compare every output that `runs` holds with its prediction. Without runs, leave out each training run."""
     if runs is None:
         return Validation(model.validation, model.leave_one_out)
@@ -29,6 +37,7 @@ def validate(model: Emulator, runs: pd.DataFrame | None = None, *, extrapolate: 
         model.study.require_frequencies(runs)
     if not (present := [output for output in model.outputs if output in runs]):
         raise InputError(f"there is no column for any output of the emulator: {listed(model.outputs)}.")
+    runs = without_failures(runs, present, failed)
     x, parts = model.checked(runs, extrapolate), {}
     known = set(map(tuple, model.runs.to_numpy()))
     if seen := sum(tuple(row) in known for row in x):

@@ -16,10 +16,6 @@ Saver = Callable[[Path], None]
 _Panel = tuple[str, Callable[..., Axes]]  # a title, and what draws on `ax`
 _Layout = tuple[str, Sequence[_Panel], int, tuple[float, float]]  # a name, panels, columns, and a panel's inches
 
-NAMES = (
-    r"(curves|validation|sensitivity)-\d+|model|potential|spectra|scales|frequencies|published"
-    "|scatter|roc|protocol|features|placements|fascia|offset|learning"
-)
 _CURVES = {"fascia": "d_fascia_mm", "offset": "probe_offset_mm", "learning": "patients_a_tissue"}
 
 

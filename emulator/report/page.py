@@ -9,9 +9,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from joblib import Parallel, delayed
 
-from emulator.files import atomic_write, clear_outdated
+from emulator.files import atomic_write
 from emulator.progress import Progress, quietly
-from emulator.report.figures import NAMES, figures
+from emulator.report.figures import figures
 from emulator.report.findings import disagreements, findings
 from emulator.report.results import StudyResults
 
@@ -31,7 +31,6 @@ _LIBRARIES = (
 
 def write_report(results: StudyResults, out: Path, progress: Progress = quietly) -> None:
     """Save every figure in `out/figures`, as PNG and SVG, and then `out/report.html`."""
-    clear_outdated(out / "figures", NAMES)
     savers = dict(figures(results))
     stems = {name: out / "figures" / name for name in savers}
     saved = Parallel(-1, return_as="generator_unordered")(delayed(save)(stems[name]) for name, save in savers.items())

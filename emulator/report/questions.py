@@ -15,6 +15,7 @@ _AXES = {
 }
 
 
+@style.drawing
 def auc_curves(table: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
     """Draw AUC against fascia, offset, patients or placements, a line for each `feature`."""
     ax = style.axes(ax)
@@ -30,6 +31,7 @@ def auc_curves(table: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def feature_dots(features: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw each feature set's AUC with and without measurement error, and the ceiling as a line."""
     ax, bayes = style.axes(ax), features["classifier"] == "Bayes' rule"
@@ -50,6 +52,7 @@ def feature_dots(features: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def protocol_spread(protocol: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the AUC of the paper's protocol in each small cohort, beside the published one."""
     ax, names = style.axes(ax), list(dict.fromkeys(protocol["classifier"]))

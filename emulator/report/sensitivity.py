@@ -15,6 +15,7 @@ _NAMES = {"prcc": "PRCC", "spearman": "Spearman", "sobol_first": "First-order", 
 _MOST_INPUTS = 8
 
 
+@style.drawing
 def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBOL, *, ax: Axes | None = None) -> Axes:
     """Draw one output's indices with their 95% intervals, for the 12 inputs that matter most."""
     ax, rows = style.axes(ax), _strongest(indices[(indices["output"] == output) & indices["method"].isin(methods)], 12)
@@ -32,6 +33,7 @@ def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBO
     return ax
 
 
+@style.drawing
 def total_heatmap(indices: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the total index of each output (at most 15) for each input."""
     ax, rows = style.axes(ax), _strongest(indices[indices["method"] == "sobol_total"], 10)
@@ -45,6 +47,7 @@ def total_heatmap(indices: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def convergence_curves(convergence: pd.DataFrame, output: str, method: str = "prcc", *, ax: Axes | None = None) -> Axes:
     """Draw the median and central 95% of the estimates that studies of each size would make."""
     ax, rows = style.axes(ax), convergence[(convergence["output"] == output) & (convergence["method"] == method)]
@@ -57,6 +60,7 @@ def convergence_curves(convergence: pd.DataFrame, output: str, method: str = "pr
     return _legend_outside(ax)
 
 
+@style.drawing
 def frequency_curves(frequencies: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     style.bands(_strongest(frequencies), "frequency_hz", "value", "input", ax, marker=".")
@@ -64,6 +68,7 @@ def frequency_curves(frequencies: pd.DataFrame, *, ax: Axes | None = None) -> Ax
     return _legend_outside(ax)
 
 
+@style.drawing
 def main_effect_curves(main_effects: pd.DataFrame, output: str, *, ax: Axes | None = None) -> Axes:
     ax, rows = style.axes(ax), main_effects[main_effects["output"] == output]
     rows = _strongest(rows.assign(value=rows["mean"] - rows["mean"].mean()))
@@ -73,6 +78,7 @@ def main_effect_curves(main_effects: pd.DataFrame, output: str, *, ax: Axes | No
     return _legend_outside(ax)
 
 
+@style.drawing
 def against_published(published: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     ax.axline((0, 0), slope=1, color=style.GREY, linewidth=1, zorder=0)

@@ -10,6 +10,7 @@ _MARKERS = ("o", "^")
 _COMPONENT = {"pls": "PLS component {} (held-out rows)", "pca": "Principal component {}", "tsne": "t-SNE {}"}
 
 
+@style.drawing
 def roc_curves(curves: pd.DataFrame, auc: pd.DataFrame, *, most: int = 6, ax: Axes | None = None) -> Axes:
     """Draw the curves of the `most` features that separate best, from the two tables that `roc` returns."""
     ax = style.axes(ax)
@@ -32,6 +33,7 @@ def roc_curves(curves: pd.DataFrame, auc: pd.DataFrame, *, most: int = 6, ax: Ax
     return ax
 
 
+@style.drawing
 def score_plot(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Scatter the rows by class, from the table that `ratio_scores` returns."""
     ax = style.axes(ax)
@@ -46,6 +48,7 @@ def score_plot(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def ratio_bars(ratios: pd.DataFrame, *, most: int = 10, ax: Axes | None = None) -> Axes:
     """Draw the t statistics of the first ratios in the table that `top_ratios` returns."""
     ax = style.axes(ax)

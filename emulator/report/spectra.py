@@ -15,6 +15,7 @@ from emulator.report import style
 _MOST_LINES = 300
 
 
+@style.drawing
 def spectrum_bands(bands: pd.DataFrame, part: str = "Z", *, ax: Axes | None = None) -> Axes:
     """Draw each tissue's median and central 95%: the real part ("Z"), or the imaginary ("X")."""
     ax = style.axes(ax)
@@ -23,6 +24,7 @@ def spectrum_bands(bands: pd.DataFrame, part: str = "Z", *, ax: Axes | None = No
     return ax
 
 
+@style.drawing
 def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw measured spectra, by class, over one cohort's central 95%."""
     ax, palette, band = style.axes(ax), style.colours(spectra["class"]), band.drop_duplicates("frequency_hz")
@@ -45,6 +47,7 @@ def measured_over_band(spectra: pd.DataFrame, band: pd.DataFrame, *, ax: Axes | 
     return ax
 
 
+@style.drawing
 def index_scatter(
     patients: pd.DataFrame, x: str, y: str, by: str = "tissue", *, ax: Axes | None = None, **marks: object
 ) -> Axes:
@@ -57,6 +60,7 @@ def index_scatter(
     return ax
 
 
+@style.drawing
 def residuals_by_frequency(residuals: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw log(measured / fitted) for each spectrum, and the mean. A shape that they share is the model's error."""
     ax, rows = style.axes(ax), residuals.assign(percent=100 * residuals["residual"])

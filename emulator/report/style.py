@@ -1,13 +1,16 @@
 """One look for every figure: palette, labels with units, and files fit for a journal."""
 
 import re
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 import matplotlib as mpl
+import matplotlib.style
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -15,10 +18,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from emulator.files import atomic_write
+from emulator.report.fonts import make_legible
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 GREY = "#777777"
 
+_P = ParamSpec("_P")
 _FAMILIES = (
     ("thyroid", "parathyroid"),
     ("x_cell_um", "y_cell_um", "d_ecs_um", "d_follicle_um", "d_ct_um", "d_fascia_mm", "d_para_mm"),
@@ -82,6 +87,20 @@ def thousands(ax: Axes) -> None:
     ax.locator_params(nbins=5)
 
 
+def drawing(draw: Callable[_P, Axes]) -> Callable[_P, Axes]:
+    """Keep what a function writes on its axes literal and legible, whatever the user's Matplotlib settings."""
+
+    @wraps(draw)
+    def drawn(*arguments: _P.args, **options: _P.kwargs) -> Axes:
+        with mpl.rc_context({"text.usetex": False}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # seaborn lays out before the fonts are chosen
+            ax = draw(*arguments, **options)
+        make_legible(ax)
+        return ax
+
+    return drawn
+
+
 def axes(ax: Axes | None) -> Axes:
     """Return the caller's axes, or else pyplot's current ones."""
     if ax is None:
@@ -109,9 +128,10 @@ def panels(
         "legend.framealpha": 0.85,
         "svg.hashsalt": "eis-emulator",
     }
-    with mpl.rc_context(look):
+    with mpl.style.context(["default", look]):
         figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
         yield [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+        make_legible(figure)
         for kind in ("png", "svg"):
             with atomic_write(stem.with_name(f"{stem.name}.{kind}")) as path:
                 figure.savefig(path, format=kind, dpi=150, metadata={"Date": None})

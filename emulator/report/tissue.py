@@ -14,6 +14,7 @@ from emulator.tissue.parameters import Tissue
 _CELLS, _THYROID, _CONNECTIVE, _FLUID = "#f0b48c", "#a9d0ea", "#9ddcc4", "#eeeeee"
 
 
+@style.drawing
 def draw_cells(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     """Draw the lattice of cells to scale, but for the membrane."""
     ax = _lattice(style.axes(ax), tissue.x_cell_um, tissue.y_cell_um, tissue.d_ecs_um, _FLUID, _CELLS, "black")
@@ -22,6 +23,7 @@ def draw_cells(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def draw_follicles(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     """Draw the lattice of follicles to scale: the thyroid's own, or those of the bed around a gland."""
     side, gap, wall = tissue.bed_d_follicle_um, tissue.bed_d_ct_um, tissue.bed_y_cell_um + tissue.bed_d_ecs_um
@@ -36,6 +38,7 @@ def draw_follicles(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def draw_section(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     """Draw the tissue scale from the side."""
     ax, probe, fascia, gland = style.axes(ax), tissue.probe, tissue.d_fascia_mm, (tissue.d_para_mm or 0) / 2
@@ -61,6 +64,7 @@ def draw_section(tissue: Tissue, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.drawing
 def potential_map(field: pd.DataFrame, tissue: Tissue, plane: str = "surface", *, ax: Axes | None = None) -> Axes:
     """Draw the potential on the "surface", or on the "section" through the driving discs."""
     ax, rows, probe = style.axes(ax), field[field["plane"] == plane], tissue.probe

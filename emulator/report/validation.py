@@ -12,6 +12,7 @@ from emulator.report import style
 _MOST_POINTS = 2000
 
 
+@style.drawing
 def predicted_against_solved(predictions: pd.DataFrame, output: str, *, ax: Axes | None = None) -> Axes:
     ax, rows = style.axes(ax), predictions[predictions["output"] == output].head(_MOST_POINTS)
     ax.axline((rows["observed"].mean(),) * 2, slope=1, color=style.GREY, linewidth=1, zorder=0)
@@ -22,6 +23,7 @@ def predicted_against_solved(predictions: pd.DataFrame, output: str, *, ax: Axes
     return ax
 
 
+@style.drawing
 def standardised_residuals(predictions: pd.DataFrame, output: str, *, ax: Axes | None = None) -> Axes:
     """Draw each run's error in the emulator's own sds. About 95% belong in the shaded band."""
     ax, rows = style.axes(ax), predictions[predictions["output"] == output].head(_MOST_POINTS)

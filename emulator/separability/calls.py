@@ -14,9 +14,10 @@ from emulator.columns import keep_observed
 from emulator.errors import InputError
 from emulator.separability.classifiers import QUICK
 from emulator.separability.diagnostics import diagnose
-from emulator.separability.samples import Samples, first_rows
+from emulator.separability.samples import Samples
 from emulator.separability.sampling import sample_groups, sample_rows
 from emulator.separability.votes import balanced_threshold, group_scores
+from emulator.tables.labels import first_rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from emulator.errors import InputError
-from emulator.separability.ranks import Area, Ranking, area
-from emulator.separability.samples import Group, Samples, labelled
+from emulator.separability.ranks import Area, Ranking, area, between
+from emulator.separability.samples import Samples, labelled
+from emulator.tables import opened
+from emulator.tables.roles import Group
 
 CURVE_POINTS = 400
 COMPARED_FEATURES = 20
@@ -27,7 +30,7 @@ class RocAnalysis:
 
 
 def roc(
-    table: pd.DataFrame,
+    table: pd.DataFrame | str | Path,
     *,
     label: str,
     positive: object | None = None,
@@ -39,7 +42,11 @@ def roc(
 
     A feature is judged on the rows where it is not blank. The 20 that separate best are compared in pairs.
     """
-    samples = labelled(table, label=label, positive=positive, features=features, exclude=exclude, group=group)
+    with opened(table) as whole:
+        samples = labelled(
+            whole, label=label, positive=positive, features=features, exclude=exclude, group=group,
+            join_copies=group is not False,
+        )  # fmt: skip
     group_count = int(samples.groups.max()) + 1
     rows, curves, best = [], [], dict[str, Area]()
     for feature, values in zip(samples.features, samples.values.T, strict=True):
@@ -77,7 +84,7 @@ def _curve(ranking: Ranking, upwards: bool) -> tuple[pd.DataFrame, dict[str, flo
     cut = {"threshold": np.nan, "sensitivity": np.nan, "specificity": np.nan}
     if best > 0:
         rates = (true[best], 1 - false[best]) if upwards else (1 - true[best], false[best])
-        cut = dict(zip(cut, (values[best - 1] / 2 + values[best] / 2, *rates), strict=True))
+        cut = dict(zip(cut, (between(values[best], values[best - 1]), *rates), strict=True))
     keep = np.arange(len(true))
     if len(keep) > CURVE_POINTS:  # at even steps along the curve, with both ends of any long stride
         ends = (false + true).searchsorted(np.linspace(0, 2, CURVE_POINTS // 2))

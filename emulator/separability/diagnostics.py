@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from emulator.arrays import BoolArray, FloatArray, IntArray
 from emulator.errors import InputError
 from emulator.separability.ranks import Z95, Ranking, area
-from emulator.separability.samples import renumber
+from emulator.tables.labels import renumber
 
 Estimate = tuple[float, float, float]  # value, low, high
 _UNKNOWN = (np.nan, np.nan, np.nan)

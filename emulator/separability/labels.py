@@ -1,40 +1,17 @@
-"""Columns of labels: their distinct values, and which class is the positive one."""
+"""Which class is the positive one."""
 
 import re
 
-import numpy as np
-import pandas as pd
-
 from emulator.arrays import IntArray
 from emulator.errors import InputError, listed, suggest
+from emulator.tables.labels import key, spelling
 
-_POSITIVE = re.compile(r"parathyroid|malignant|cancer|carcinoma|tumou?r|diseased?|abnormal|poor|case|positive|yes|true")
-_NEGATIVE = re.compile(r"benign|normal|healthy|control|good|negative|no|false|0|-1")
-
-
-def spelling(value: object) -> str:
-    """Write a label as its owner would: 1 for the 1.0 of a column that has blanks, and no spaces around it."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-
-
-def key(value: object) -> str:
-    """Return what two spellings of one label share."""
-    return spelling(value).casefold()
-
-
-def levels(column: pd.Series) -> tuple[IntArray, list[str]]:
-    """Return each row's level (−1 for a blank) and the levels' names. Case and outer spaces make no difference."""
-    codes, values = pd.factorize(column)
-    merged, _ = pd.factorize(pd.Series([key(value) or None for value in values], dtype=object))
-    found, first = np.unique(merged, return_index=True)
-    return np.append(merged, -1)[codes], [spelling(values[k]) for k in first[found >= 0]]
-
-
-def identities(column: pd.Series) -> IntArray:
-    """Number the distinct values of a column of identifiers from 0, with −1 for a blank. Quick on millions of them."""
-    if column.dtype.kind not in "fiub":
-        column = column.astype("str").str.strip().str.lower().replace("", None)
-    return pd.factorize(column)[0]
+_POSITIVE = re.compile(
+    r"parathyroid|malignant|cancer(ous)?|carcinoma|tumou?r|diseased?|sick|ill|abnormal|poor|case|present|detected"
+    r"|pos(itive)?\.?|yes|true|\+(ve)?"
+)
+_NEGATIVE = re.compile(r"benign|normal|healthy|control|ctrl|good|absent|none|neg(ative)?\.?|no|false|0|-1|-(ve)?")
+_LETTERS = ("yn", "pn", "tf", "tn", "mb", "jn")  # yes, positive, true, tumour, malignant and ja, with their opposites
 
 
 def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: object | None) -> int:
@@ -44,7 +21,7 @@ def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: ob
     """
     if len(classes) < 2:
         held = f"only the class '{classes[0]}'" if classes else "no labels"
-        raise InputError(f"column '{label}' holds {held}, and two classes are needed.")
+        raise InputError(f"column '{label}' holds {held}, and two classes are needed. A blank or NA is no class.")
     keys = [key(name) for name in classes]
     if wanted is not None:
         for candidate in (wanted, _number(wanted)):
@@ -56,8 +33,19 @@ def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: ob
             f"column '{label}' has {len(classes):,} classes: {listed(classes, most=30)}. "
             "Name one with --positive, to set it against the rest."
         )
-    telling = [bool(_POSITIVE.fullmatch(name)) - bool(_NEGATIVE.fullmatch(name)) for name in keys]
-    return max((0, 1), key=lambda k: (telling[k], -counts[k], keys[k]))
+    return max((0, 1), key=lambda k: (_telling(keys[k], keys[1 - k]), -counts[k], keys[k]))
+
+
+def _telling(name: str, other: str) -> int:
+    """Return 1 if a class sounds positive beside the other, −1 if it sounds negative, and 0 if it says nothing."""
+    if denied := re.fullmatch(r"(?:no[nt]?[ _-]|non)(.+)", name):
+        return 1 if _NEGATIVE.fullmatch(denied[1]) else -1
+    if name + other in _LETTERS or (name.endswith("+") and other.endswith("-")):
+        return 1
+    last = re.split(r"[ _]", name)[-1]  # as in `HER2 negative`
+    return bool(_POSITIVE.fullmatch(name) or _POSITIVE.fullmatch(last)) - bool(
+        _NEGATIVE.fullmatch(name) or (last.isalpha() and _NEGATIVE.fullmatch(last))
+    )
 
 
 def _number(value: object) -> object:

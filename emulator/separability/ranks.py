@@ -21,6 +21,12 @@ def auc(positive_scores: ArrayLike, negative_scores: ArrayLike) -> float:
     return float(_beaten(negative, positive).sum() / (positive.size * negative.size))
 
 
+def between(low: float, high: float) -> float:
+    """Return a threshold that `high` exceeds and `low` does not: their midpoint, unless that rounds up to `high`."""
+    middle = low / 2 + high / 2
+    return float(middle if middle < high else low)
+
+
 def _beaten(ordered: FloatArray | IntArray, scores: FloatArray | IntArray) -> FloatArray:
     """Count the ordered values below each score, a tie as a half."""
     return np.asarray((ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / 2)

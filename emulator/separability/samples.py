@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from emulator import limits
 from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.columns import find_column, numeric
+from emulator.columns import find_column, numeric, respell
 from emulator.errors import InputError, listed
-from emulator.separability.labels import choose_positive, identities, levels
-from emulator.separability.roles import default_features, default_group
-
-Group = str | Literal[False] | None
+from emulator.separability.features import measurable, refuse_sweeps
+from emulator.separability.labels import choose_positive
+from emulator.tables import turned
+from emulator.tables.copies import copy_numbers
+from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
+from emulator.tables.roles import Group, Role, column_roles
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,7 +25,7 @@ class Samples:
 
     values: FloatArray  # rows × features, with NaN for a blank
     is_positive: BoolArray
-    groups: IntArray  # numbered from 0; without a group column, each row is its own
+    groups: IntArray  # numbered from 0; without a group column, a row and its copies
     units: IntArray  # what one vote is for, such as a gland; it lies within a group and a class
     keys: pd.DataFrame  # the group, unit and label columns, under the table's own index
     features: tuple[str, ...]
@@ -32,7 +35,8 @@ class Samples:
     group: str | None
     unit: str | None
     left_out: dict[str, str]  # column → why it is not a feature
-    unlabelled: int  # rows passed over for having no label
+    hidden: pd.DataFrame  # a virtual patient's true inputs, by which the same one is known again
+    notes: tuple[str, ...]  # on rows that were left out or joined
 
     @property
     def negative(self) -> str:
@@ -46,7 +50,7 @@ class Samples:
     @property
     def divided(self) -> bool:
         """Whether any group has more than one unit."""
-        return bool(self.units.max() > self.groups.max())
+        return self.group is not None and bool(self.units.max() > self.groups.max())
 
     def take(self, rows: IntArray) -> Self:
         return replace(
@@ -56,6 +60,7 @@ class Samples:
             groups=renumber(self.groups[rows]),
             units=renumber(self.units[rows]),
             keys=self.keys.iloc[rows],
+            hidden=self.hidden.iloc[rows],
         )
 
     def describe(self) -> list[str]:
@@ -66,14 +71,12 @@ class Samples:
             f"Negative: {listed(self.negatives)} ({len(self.is_positive) - count:,} rows).",
             f"Features ({len(self.features):,}): {listed(self.features, most=12)}.",
         ]
-        if self.grouped:
+        if self.grouped and self.group:
             lines.append(f"Grouped by {self.group}: {self.groups.max() + 1:,} groups.")
         for reason in dict.fromkeys(self.left_out.values()):
             names = [name for name, why in self.left_out.items() if why == reason]
             lines.append(f"Left out ({reason}): {listed(names, most=20)}.")
-        if self.unlabelled:
-            lines.append(f"Rows left out for having no {self.label}: {self.unlabelled:,}.")
-        return lines
+        return [*lines, *self.notes]
 
 
 def labelled(
@@ -85,33 +88,54 @@ def labelled(
     exclude: Sequence[str] = (),
     group: Group = None,
     unit: str | None = None,
+    join_copies: bool = True,
 ) -> Samples:
     """Check a table and turn it into arrays. `group=None` looks for a group column, and `False` uses none."""
-    table = table.rename(columns=str)
+    table = a_sample_a_row(table, label)
     label = find_column(table, label)
-    classes, names = levels(table[label])
-    known = classes >= 0
-    chosen = choose_positive(label, names, np.bincount(classes[known]), positive)
-    if not known.all():
-        table, classes = table[known], classes[known]
-
-    group = default_group(table, label, classes) if group is None else find_column(table, group) if group else None
-    unit = unit and find_column(table, unit)
+    features, exclude = ([find_column(table, name) for name in _as_list(names)] for names in (features, exclude))
+    group, unit = group and find_column(table, group), unit and find_column(table, unit)
+    refuse_sweeps(table, features)
     if group == label:
         raise InputError(f"'{label}' is the label, so it cannot be the group. Name the column of patients.")
+    if clash := [name for name in features if name in (label, group, unit)]:
+        raise InputError(f"'{clash[0]}' labels or groups the rows, so it cannot be a feature.")
+    classes, names = levels(table[label])
+    choose_positive(label, names, np.bincount(classes[classes >= 0]), positive)
+    table, notes = _having(table, label, classes >= 0)
+
+    visible = measurable(table)
+    if features and group is not None:
+        roles = dict.fromkeys(features, Role.MEASUREMENT) | ({group: Role.GROUP} if group else {})
+    else:
+        roles = column_roles(table, label, group, measured=features or visible or ())
+    group = next((name for name, role in roles.items() if role is Role.GROUP), None)
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")
+    if group:
+        table, said = with_known_group(table, group)
+        notes += said
+    classes, names = levels(table[label])
+    chosen = choose_positive(label, names, np.bincount(classes), positive)
+
     keys = list(dict.fromkeys(name for name in (group, unit, label) if name))
     groups = group_numbers(table, group)
-    units = subdivide(groups, classes)
+    units = subdivide(groups, classes) if group else groups
     if unit:
         units = subdivide(groups, group_numbers(table, unit))
         if (mixed := classes != classes[first_rows(units)][units]).any():
             raise InputError(f"row {table.index[mixed][0]}: its {label} differs within one {unit} of one {group}.")
 
-    used, left_out = _features(table, keys, features, exclude)
+    used, left_out = _features({name: roles[name] for name in roles if name not in keys}, features, exclude, visible)
+    values = feature_values(table, used)
+    numbers = [name for name, role in roles.items() if role is Role.MEASUREMENT and table[name].dtype.kind == "f"]
+    hidden = table[[name for name in numbers if visible is not None and name not in visible]]
+    if join_copies and (copies := _copies(values, table, [name for name in numbers if name not in used])) is not None:
+        groups, before = _joined(groups, copies), groups.max()
+        if groups.max() < before:
+            notes.append(f"Rows that copy another, and are grouped with it: {len(copies) - copies.max() - 1:,}.")
     return Samples(
-        values=feature_values(table, used),
+        values=values,
         is_positive=classes == chosen,
         groups=groups,
         units=units,
@@ -123,26 +147,78 @@ def labelled(
         group=group,
         unit=unit,
         left_out=left_out,
-        unlabelled=int((~known).sum()),
+        hidden=hidden,
+        notes=tuple(notes),
     )
 
 
+def a_sample_a_row(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return a table with any telling index as columns, and turned if `name` heads a row and not a column."""
+    if any(table.index.names) or table.index.nlevels > 1 or not table.index.is_unique:
+        names = [str(each or f"index_{k + 1}") for k, each in enumerate(table.index.names)]
+        table = table.assign(**{n: table.index.get_level_values(k) for k, n in enumerate(names) if n not in table})
+    table = table.rename(columns=str)
+    if table.size and name not in respell(table.iloc[:0], [name]):
+        heads = table.iloc[: limits.TABLE_COLUMNS, 0]
+        if key(name) in map(key, heads):
+            return turned(table)
+    return table
+
+
+def with_known_group(table: pd.DataFrame, group: str) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out rows whose group is blank: each may be the twin of any other."""
+    if table[group].hasnans and is_written_once(table[group]):
+        return table.assign(**{group: table[group].ffill()}), [f"A blank {group} is taken to be the one above it."]
+    codes = identities(table[group])
+    if codes.max() < 0 or not repeats(codes[codes >= 0]):
+        return table, []
+    if 2 * np.count_nonzero(codes < 0) > len(codes):
+        raise InputError(f"rows that share a '{group}' belong together, but most have none. Fill it in.")
+    return _having(table, group, codes >= 0)
+
+
+def _having(table: pd.DataFrame, column: str, known: BoolArray) -> tuple[pd.DataFrame, list[str]]:
+    if known.all():
+        return table, []
+    return table[known], [
+        f"Rows left out for having no {column}: {(~known).sum():,} ({listed(table.index[~known], 4)})."
+    ]
+
+
+def _as_list(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def _features(
-    table: pd.DataFrame, keys: list[str], features: Sequence[str], exclude: Sequence[str]
+    roles: dict[str, Role], named: Sequence[str], excluded: Sequence[str], visible: set[str] | None
 ) -> tuple[list[str], dict[str, str]]:
-    excluded = {find_column(table, name): "excluded" for name in exclude}
-    if features:
-        named = dict.fromkeys(find_column(table, name) for name in features)
-        if clash := [name for name in named if name in keys]:
-            raise InputError(f"'{clash[0]}' labels or groups the rows, so it cannot be a feature.")
-        used, left_out = [name for name in named if name not in excluded], excluded
-    else:
-        used, left_out = default_features(table, excluded | dict.fromkeys(keys, "key"))
-    left_out = {name: why for name, why in left_out.items() if name not in keys}
-    if not used:
-        reasons = listed(f"{name} ({why})" for name, why in left_out.items()) or "nothing"
-        raise InputError(f"no column is left to use as a feature. Left out: {reasons}. Name one with --feature.")
-    return used, left_out
+    """Return the features, and the reason for leaving out each other column."""
+    left_out = dict.fromkeys(excluded, "excluded")
+    for name, role in () if named else roles.items():
+        if visible is not None and name not in visible:
+            left_out.setdefault(name, "not measured by a probe")
+        elif role is not Role.MEASUREMENT:
+            left_out.setdefault(name, role.value)
+    if used := [name for name in dict.fromkeys(named or roles) if name not in left_out]:
+        return used, left_out
+    reasons = listed(f"{name} ({why})" for name, why in left_out.items()) or "nothing"
+    raise InputError(f"no column is left to use as a feature. Left out: {reasons}. Name one with --feature.")
+
+
+def _copies(values: FloatArray, table: pd.DataFrame, others: list[str]) -> IntArray | None:
+    """Find copies by the features or, where those are too coarse to show them, by all the measurements."""
+    copies = copy_numbers(values)
+    if copies is None and others and not pd.Index(values[:, 0]).is_unique:
+        return copy_numbers(np.hstack([values, table[others].to_numpy(float, na_value=np.nan)]))
+    return copies
+
+
+def _joined(groups: IntArray, copies: IntArray) -> IntArray:
+    """Merge the groups that hold copies of one row."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(groups)), (groups, groups[first_rows(copies)][copies])), (len(groups),) * 2)
+    return renumber(csgraph.connected_components(links, directed=False)[1].astype(np.intp)[groups])
 
 
 def feature_values(table: pd.DataFrame, features: Sequence[str]) -> FloatArray:
@@ -155,30 +231,9 @@ def feature_values(table: pd.DataFrame, features: Sequence[str]) -> FloatArray:
 
 
 def group_numbers(table: pd.DataFrame, column: str | None) -> IntArray:
+    """Number the values of a column, and each blank on its own."""
+    alone = np.arange(len(table))
     if column is None:
-        return np.arange(len(table))
-    numbers = identities(table[column])
-    if (numbers < 0).any():
-        raise InputError(
-            f"row {table.index[numbers < 0][0]}, column '{column}': the cell is empty, and rows group by it."
-        )
-    return numbers
-
-
-def renumber(codes: IntArray) -> IntArray:
-    """Number distinct codes 0, 1, 2, … in order of first appearance."""
-    return pd.factorize(codes)[0]
-
-
-def subdivide(groups: IntArray, parts: IntArray) -> IntArray:
-    """Number the distinct pairs of a group and a part."""
-    return renumber(groups * (parts.max() + 1) + parts)
-
-
-def first_rows(codes: IntArray) -> IntArray:
-    return np.unique(codes, return_index=True)[1]
-
-
-def repeats(codes: IntArray) -> bool:
-    """Tell whether codes numbered 0, 1, 2, … hold any number twice."""
-    return bool(codes.max() + 1 < len(codes))
+        return alone
+    codes = identities(table[column])
+    return codes if codes.min() >= 0 else renumber(np.where(codes < 0, -1 - alone, codes))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,11 @@ from emulator.progress import Progress, quietly
 from emulator.separability.calls import Calls, beside, row_columns, score_table, train_and_call, vote_table
 from emulator.separability.classifiers import FUSIONS, PAPER, QUICK, make_classifier
 from emulator.separability.ratios import require_few_features
-from emulator.separability.samples import Group, Samples, labelled
+from emulator.separability.samples import Samples, labelled
 from emulator.separability.sampling import deal_folds, sample_groups, sample_rows
 from emulator.separability.votes import RULES, fair_rules
+from emulator.tables import opened
+from emulator.tables.roles import Group
 
 FEWEST_GROUPS = 4  # in a class: KNN needs five training rows
 
@@ -37,7 +40,7 @@ class Classification:
 
 
 def classify(
-    table: pd.DataFrame,
+    table: pd.DataFrame | str | Path,
     *,
     label: str,
     positive: object | None = None,
@@ -66,7 +69,10 @@ def classify(
         name: make_classifier(name, ratios=ratios, reduction=reduction, members=members, seed=seed)
         for name in sorted(names, key=FUSIONS.__contains__)
     }
-    whole = labelled(table, label=label, positive=positive, features=features, exclude=exclude, group=group, unit=unit)
+    with opened(table) as given:
+        whole = labelled(
+            given, label=label, positive=positive, features=features, exclude=exclude, group=group, unit=unit
+        )
     if ratios:
         require_few_features(len(whole.features))
     elif "qda" in names:
@@ -140,7 +146,7 @@ def fold_numbers(samples: Samples, folds: int, rng: np.random.Generator) -> IntA
     sides = {samples.positive: samples.is_positive, samples.negative: ~samples.is_positive}
     fewest, name = min((len(np.unique(samples.groups[rows])), name) for name, rows in sides.items())
     if fewest < FEWEST_GROUPS:
-        what = f"groups by {samples.group}" if samples.grouped else "rows"
+        what = "rows" if not samples.grouped else f"groups by {samples.group}" if samples.group else "distinct rows"
         raise InputError(f"cross-validation needs {FEWEST_GROUPS} {what} in each class, and '{name}' has {fewest}.")
     fold = deal_folds(samples.is_positive, samples.groups, min(folds, fewest), rng)
     if len(fold) - np.bincount(fold).max() < 5:

@@ -4,8 +4,9 @@ import numpy as np
 
 from emulator.arrays import BoolArray, FloatArray, IntArray
 from emulator.errors import InputError, suggest
-from emulator.separability.ranks import Ranking
-from emulator.separability.samples import Samples, repeats
+from emulator.separability.ranks import Ranking, between
+from emulator.separability.samples import Samples
+from emulator.tables.labels import repeats
 
 RULES = ("percentage", "count", "mean", "top")
 
@@ -56,4 +57,4 @@ def balanced_threshold(scores: FloatArray, is_positive: BoolArray) -> float:
         return float(values[0])
     false, true = (rate[1:-1] for rate in ranking.curve())
     best = np.lexsort((false - true, np.abs(true + false - 1).round(12)))[0]  # of equals, the more accurate
-    return float((values[best] + values[best + 1]) / 2)
+    return between(values[best + 1], values[best])

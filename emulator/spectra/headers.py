@@ -11,10 +11,10 @@ _SPELLINGS = {
     "frequency": r"f|freq|frequency|frequencies",
     "omega": r"w|ω|omega|angular(freq|frequency)",
     "real": r"z'|z?(re|real|r)(part)?|(re|real)(partof)?(z|impedance)|impedance(re|real)|resistance|rs|zprime",
-    "imaginary": r"z''|z?(im|imag|imaginary)(part)?|(im|imag|imaginary)(partof)?(z|impedance)"
+    "imaginary": r"z''|z?(im|img|imag|imaginary)(part)?|(im|imag|imaginary)(partof)?(z|impedance)"
     r"|impedance(im|imag|imaginary)|reactance|xs?|z[ij]|zdoubleprime",
     "magnitude": r"\|z\||(z|impedance)?(mod|modulus|mag|magnitude|abs|amplitude)z?|impedance",
-    "phase": r"(z|impedance)?(phase|phz|phi|theta|angle|arg|φ|θ)(angle)?z?",
+    "phase": r"(z|impedance)?(phase|ph|pha|phs|phz|phi|theta|angle|arg|φ|θ)(angle|shift)?(of)?z?",
     "z": r"z",  # a magnitude beside a phase, and otherwise the real part, as in Z1
 }
 _UNITS = {  # the quantities that each measures, and its size in Hz, Ω or radians
@@ -45,14 +45,20 @@ class Header:
 def parse(column: str, words: str | None = None) -> Header | None:
     """Read a name such as `Frequency (kHz)`, `-Im(Z)/Ohm` or `phase_deg`. Return None for any other column."""
     text = unicodedata.normalize("NFKC", column if words is None else words).strip()
-    text = text.translate(str.maketrans({"′": "'", "’": "'", '"': "''", "”": "''", "−": "-", "Ω": "ohm", "°": "deg"}))
-    sign, text = (-1, text[minus.end() :]) if (minus := re.match(r"-|(minus|neg)[ _]", text, re.I)) else (1, text)
+    text = re.sub(r"(?i)^% |-data$", "", text).translate(
+        str.maketrans({"′": "'", "’": "'", '"': "''", "”": "''", "−": "-", "Ω": "ohm", "°": "deg"})
+    )
+    sign, text = (
+        (-1, text[minus.end() :]) if (minus := re.match(r"-|(minus|neg|negative)[ _.]+", text, re.I)) else (1, text)
+    )
     if (unit := _UNIT.search(text)) and text.lower() != "zphz":
         text = text[: unit.start()]
     else:
         unit = None
     stem = re.sub(r"\([ab]\)|[\s_()\[\]/.,:@=-]", "", text.lower())
     quantity = next((quantity for quantity, pattern in _SPELLINGS.items() if re.fullmatch(pattern, stem)), None)
+    if "pH" in text:  # acidity
+        return None
     if unit is None:
         return None if quantity in (None, "omega") else Header(column, str(quantity), sign, False, len(stem) == 1)
     measures, size = _UNITS[unit["unit"].lower()]
@@ -74,6 +80,10 @@ def parse_wide(column: str) -> tuple[Header, float, bool] | None:
         raise InputError(f"column '{column}': the frequency could be read in two ways. Write it like 1220.7 Hz.")
     number = float(found["number"].replace(",", ".")) * _multiple(column, found)
     return replace(header, terse=False), number, bool(found["unit"] or found["kilo"])
+
+
+def names_a_frequency(column: str) -> bool:
+    return any(found["unit"] for found in _FREQUENCY.finditer(column))
 
 
 def _multiple(column: str, found: re.Match[str]) -> float:

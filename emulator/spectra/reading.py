@@ -1,22 +1,25 @@
 """Reading spectra from a wide table (a spectrum a row) or a long one (a frequency a row)."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import FloatArray
-from emulator.columns import numeric
+from emulator.columns import numeric, numeric_columns
 from emulator.dispersion import FREQUENCIES_HZ
-from emulator.errors import InputError, listed
-from emulator.spectra.headers import Header, parse, parse_wide
+from emulator.errors import InputError, caution, listed
+from emulator.spectra.headers import Header, names_a_frequency, parse, parse_wide
+from emulator.spectra.impedance import UNHEADED, Reading, by_quantity, parts, with_names
 from emulator.spectra.spectra import Grid, Spectra, on_grids
 from emulator.spectra.sweeps import find_sweeps
 from emulator.tables import naming, read_table
+from emulator.tables.roles import Role, column_roles
 
 _Parts = tuple[pd.DataFrame, list[Grid], list[Grid]]  # labels, real, imaginary
+_AMBIENT = re.compile(r"time|temp|celsius|date|point|pt$|pH$", re.IGNORECASE)  # these say nothing of the reading
 
 
 def read_spectra(source: str | Path | pd.DataFrame, frequencies_hz: Sequence[float] = FREQUENCIES_HZ) -> Spectra:
@@ -26,8 +29,8 @@ def read_spectra(source: str | Path | pd.DataFrame, frequencies_hz: Sequence[flo
     """
     if not isinstance(source, pd.DataFrame):
         with naming(source):
-            return read_spectra(read_table(source, unheaded=("frequency", "real", "imaginary")), frequencies_hz)
-    table = source.rename(columns=str)
+            return read_spectra(read_table(source, unheaded=UNHEADED), frequencies_hz)
+    table = with_names(source) if tuple(source.columns) == UNHEADED else source.rename(columns=str)
     if not len(table):
         raise InputError("the table has no rows.")
     headers = [header for column in table.columns if (header := parse(column))]
@@ -50,14 +53,18 @@ def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
     if any(header.quantity == "real" and not header.terse and header.column.lower()[0] == "z" for header in headers):
         spelt_out |= {"imaginary", "z"}  # beside z_real, x and z are more likely a position
     headers = [header for header in headers if not (header.terse and header.quantity in spelt_out)]
-    found = _by_quantity(headers)
+    found = by_quantity(table, headers)
     frequency = found.pop("frequency")
     frequency_hz = numeric(table, [frequency.column])[:, 0] * frequency.scale
     if (frequency_hz <= 0).any():
         at = int(np.argmax(frequency_hz <= 0))
         raise InputError(f"row {table.index[at]}, column '{frequency.column}': a frequency must be positive.")
-    real, imaginary = _impedance(table, [found])
-    spectrum, labels = find_sweeps(table.drop(columns=[header.column for header in headers]), frequency_hz)
+    real, imaginary = parts(table, [found])
+    others = table.drop(columns=[header.column for header in headers])
+    spectrum, labels = find_sweeps(others, frequency_hz)
+    along = column_roles(others.drop(columns=labels.columns, errors="ignore"))
+    unknown = [name for name, role in along.items() if role is Role.MEASUREMENT and not _AMBIENT.match(name)]
+    _mention_unused(unknown, found)
 
     order, sizes = np.lexsort([frequency_hz, spectrum]), np.bincount(spectrum)
     grids: tuple[list[Grid], list[Grid]] = [], []
@@ -86,54 +93,26 @@ def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], frequenci
     at_number = defaultdict(list)
     for header, number, _ in wide:
         at_number[number].append(header)
-    real, imaginary = _impedance(table, [_by_quantity(at_number[number]) for number in numbers])
+    readings = [by_quantity(table, at_number[number]) for number in numbers]
+    real, imaginary = parts(table, readings)
     frequency_hz = np.array([frequencies_hz[int(number) - 1] for number in numbers] if numbered else numbers)
     members = np.arange(len(table))
     labels = table.drop(columns=[header.column for header, _, _ in wide])
+    series = {name: re.sub(r"\d+(\.\d+)?", "#", name) for name in numeric_columns(labels)}  # such as P1, P2, …
+    sizes = Counter(series.values())
+    unknown = [name for name, each in series.items() if names_a_frequency(name) or sizes[each] == len(numbers) > 2]
+    _mention_unused(unknown, readings[0])
     return labels, list(on_grids(members, frequency_hz, real)), list(on_grids(members, frequency_hz, imaginary))
 
 
-def _by_quantity(headers: list[Header]) -> dict[str, Header]:
-    quantities = {header.quantity for header in headers}
-    polar = "phase" in quantities or "real" in quantities
-    found: dict[str, Header] = {}
-    for header in headers:
-        quantity = header.quantity if header.quantity != "z" else "magnitude" if polar else "real"
-        if found.setdefault(quantity, header) is not header:
-            raise InputError(
-                f"the columns '{found[quantity].column}' and '{header.column}' hold the same quantity. Keep one, and "
-                "give each spectrum rows of its own."
-            )
-    return found
-
-
-def _impedance(table: pd.DataFrame, points: list[dict[str, Header]]) -> tuple[FloatArray, FloatArray]:
-    """Return the real and imaginary parts in Ω, rows × points, from each point's columns."""
-
-    def values(header: Header) -> FloatArray:
-        column = numeric(table, [header.column], allow_blank=True)[:, 0]
-        if np.isinf(column).any():
-            raise InputError(f"row {table.index[np.isinf(column)][0]}, column '{header.column}' is infinite.")
-        return column * header.scale
-
-    phases = [point["phase"] for point in points if "phase" in point and "real" not in point]
-    unitless = [header for header in phases if not header.has_unit]
-    if unitless and not any((np.abs(values(header)) > 2 * np.pi).any() for header in unitless):
-        name = unitless[0].column
-        raise InputError(f"column '{name}' could be in degrees or radians. Name it '{name} (deg)' or '{name} (rad)'.")
-    real, imaginary = np.full((2, len(table), len(points)), np.nan)
-    for k, point in enumerate(points):
-        if "real" in point:
-            real[:, k] = values(point["real"])
-        elif "magnitude" in point and "phase" in point:
-            radians = values(point["phase"]) * (1 if point["phase"].has_unit else np.pi / 180)
-            z = values(point["magnitude"]) * np.exp(1j * radians)
-            real[:, k], imaginary[:, k] = z.real, z.imag
-        elif len(points) == 1 or "imaginary" not in point or not any("real" in other for other in points):
-            raise InputError(
-                f"no real part was found among the columns {listed(table.columns)}. Name it like z_real, Z' or Zre, "
-                "or give both a magnitude and a phase. Spectra side by side need a row each."
-            )
-        if "imaginary" in point:
-            imaginary[:, k] = values(point["imaginary"])
-    return real, imaginary
+def _mention_unused(columns: list[str], reading: Reading) -> None:
+    """A bare `Z` is the real part only if there is no phase, and a column that we cannot name may be one."""
+    if not columns:
+        return
+    if "imaginary" not in reading and "real" in reading and reading["real"].quantity == "z":
+        raise InputError(
+            f"'{reading['real'].column}' could be a real part, or a magnitude with '{columns[0]}' as its phase. Name "
+            "it 'Zre' or '|Z|', and a phase 'phase (deg)'."
+        )
+    used = listed(header.column for header in reading.values())
+    caution(f"The impedance is read from {used}. Other numbers that change with frequency: {listed(columns)}.")

@@ -6,11 +6,9 @@ from numpy.typing import NDArray
 
 from emulator.arrays import FloatArray
 from emulator.columns import keep_observed
-from emulator.dispersion import mid_frequency
+from emulator.dispersion import SMALLEST_FALL, mid_frequency
 from emulator.errors import InputError
 from emulator.spectra.spectra import MATCH, WIDEST_GAP, Grid, Spectra
-
-SMALLEST_FALL = 0.01  # of Z1: probes do not repeat any better
 
 
 def indices(spectra: Spectra, band: tuple[float, float] | None = None) -> pd.DataFrame:

@@ -1,19 +1,14 @@
 """Telling which rows of a long table belong to which spectrum."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from emulator.arrays import BoolArray, FloatArray, IntArray
 from emulator.errors import InputError
+from emulator.tables.labels import subdivide
+from emulator.tables.names import hint
 
 _FEWEST_POINTS = 3
-_IDENTIFYING = re.compile(
-    r"(.*[ _])?(id|name|label)|(patient|subject|sample|specimen|spectrum|site|sweep|scan|cycle|repeat|replicate|tissue"
-    r"|class)[ _]?(id|no\.?|number|#)?",
-    re.IGNORECASE,
-)
 
 
 def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArray, pd.DataFrame]:
@@ -32,11 +27,11 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
     point = pd.factorize(frequency_hz)[0]
 
     group = np.zeros(len(others), dtype=np.intp)
-    named = {name for name in codes if _IDENTIFYING.fullmatch(str(name))}
+    named = {name for name in codes if hint(name)}
     numeric = set(others.select_dtypes("number"))
     for name in sorted(codes, key=lambda name: (name not in named, name in numeric, -_evenness(codes[name], point))):
-        code, finer = codes[name], _crossed(group, codes[name])
-        if _crossed(code, point).max() + 1 < 2 * (code.max() + 1):
+        code, finer = codes[name], subdivide(group, codes[name])
+        if subdivide(code, point).max() + 1 < 2 * (code.max() + 1):
             continue  # it counts the rows or the frequencies
         changes = np.flatnonzero(np.diff(code)) + 1
         if name in named:
@@ -45,7 +40,7 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
             identifies = 2 * starts[changes].sum() >= len(changes)
         else:
             whole = np.bincount(finer).min() >= _FEWEST_POINTS and name not in numeric
-            identifies = whole or _crossed(finer, point).max() > _crossed(group, point).max()
+            identifies = whole or subdivide(finer, point).max() > subdivide(group, point).max()
         if not identifies:
             continue
         if stacked and (stray := _strays(finer, group, starts)).any():
@@ -87,7 +82,7 @@ def _split_repeats(group: IntArray, frequency_hz: FloatArray, stacked: bool, row
     split = points.groupby("group")["repeat"].any().to_numpy() | (stacked & orderly & overlapping)
     sweep = np.empty_like(group)
     sweep[order] = points["sweep"]
-    return _crossed(group, sweep * split[group])
+    return subdivide(group, sweep * split[group])
 
 
 def _sweep_starts(frequency_hz: FloatArray, group: IntArray) -> BoolArray:
@@ -101,18 +96,13 @@ def _sweep_starts(frequency_hz: FloatArray, group: IntArray) -> BoolArray:
 
 def _evenness(code: IntArray, point: IntArray) -> float:
     """Return 1 if the rows of each of a column's values make whole sweeps, and less the more ragged they are."""
-    pair = _crossed(code, point)
+    pair = subdivide(code, point)
     repeats = pd.Series(np.bincount(pair)).groupby(code[np.unique(pair, return_index=True)[1]])
     return float(len(code) / (repeats.max().sum() * repeats.size().max()))
 
 
 def _strays(finer: IntArray, group: IntArray, starts: BoolArray) -> BoolArray:
     """Mark the rows that a finer grouping cuts off from their sweep, in a piece too small to be a spectrum."""
-    sweep = _crossed(group, starts.cumsum())
+    sweep = subdivide(group, starts.cumsum())
     piece = np.bincount(finer)[finer]
     return np.asarray((piece < _FEWEST_POINTS) & (piece < np.bincount(sweep)[sweep]))
-
-
-def _crossed(a: IntArray, b: IntArray) -> IntArray:
-    """Number the distinct pairs, in order of appearance."""
-    return np.asarray(pd.factorize(a * (b.max() + 1) + b)[0])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from emulator import limits
 from emulator.errors import InputError, listed
 
-EXTENSIONS = (".csv", ".tsv", ".xlsx", ".parquet")
+EXTENSIONS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".parquet")
 
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first. Counting apostrophes that are
 # already there makes the escape reversible.

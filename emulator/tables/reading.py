@@ -12,23 +12,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
 
 from emulator import limits
-from emulator.errors import InputError
-from emulator.tables.formats import extension, naming, unescape_formulas
-from emulator.tables.sources import Cells, delimited_cells, parquet_table, xlsx_cells
+from emulator.errors import InputError, caution, listed
+from emulator.tables.delimited import delimited_cells
+from emulator.tables.footers import summary_rows
+from emulator.tables.formats import extension, naming, require_size, unescape_formulas
+from emulator.tables.layout import Cells
 from emulator.tables.values import typed
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 def read_table(path: str | Path, *, unheaded: Sequence[str] = ()) -> pd.DataFrame:
-    """Read a CSV, TSV, xlsx or Parquet file, indexed by the rows' numbers as a spreadsheet shows them.
+    """Read a text, xlsx or Parquet file, indexed by the rows' numbers as a spreadsheet shows them.
 
-    Titles, empty rows, empty unnamed columns and a saved pandas index are dropped. A column is numeric if all its
-    cells are numbers or missing, and otherwise keeps its text. A file with no header is refused, unless it has as many
-    columns as `unheaded` has names.
+    Titles, empty rows, empty unnamed columns, saved row numbers and a footer of statistics are dropped. A column is
+    numeric if all its cells are numbers or missing, and otherwise keeps its text. A file with no header is refused,
+    unless it has as many columns as `unheaded` has names.
     """
     path = Path(path)
     with naming(path):
@@ -36,17 +38,33 @@ def read_table(path: str | Path, *, unheaded: Sequence[str] = ()) -> pd.DataFram
             raise InputError("this is a folder, not a table." if path.is_dir() else "there is no such file.")
         kind = extension(path)
         limits.require_at_most(path.stat().st_size, limits.TABLE_BYTES, "bytes", "Split the table.")
-        if kind == ".parquet":
-            table = parquet_table(path)
-        else:
-            table = _parsed((xlsx_cells if kind == ".xlsx" else delimited_cells)(path, unheaded))
-        if not len(table):
-            raise InputError("the table has a header but no rows.")
-        table = _named(table)
-        for cell in table.iloc[-1, :2]:
-            if isinstance(cell, str) and _SUMMARY.fullmatch(cell) and table.iloc[:, :2].eq(cell).sum().sum() == 1:
-                raise InputError(f"row {table.index[-1]} ('{cell}') sums up the other rows. Delete it.")
-        return table
+        if kind == ".parquet":  # each library is loaded only for its own files
+            from emulator.tables.parquet import parquet_table
+
+            return _named(parquet_table(path))
+        if kind == ".xlsx":
+            from emulator.tables.workbook import xlsx_cells
+
+            return _without_footer(xlsx_cells(path, unheaded))
+        return _without_footer(delimited_cells(path, unheaded))
+
+
+def turned(table: pd.DataFrame) -> pd.DataFrame:
+    """Swap the rows and columns of a table whose first column holds names, and index it by the columns' numbers."""
+    cells = np.vstack([table.columns, table.astype("str").fillna("").to_numpy(object)])
+    require_size(*cells.shape[::-1])
+    columns = [pa.chunked_array([row], pa.string()) for row in cells[:, 1:]]
+    return _named(_parsed(Cells(list(cells[:, 0]), columns, pd.RangeIndex(2, cells.shape[1] + 1))))
+
+
+def _without_footer(cells: Cells) -> pd.DataFrame:
+    table = _parsed(cells)
+    if count := summary_rows(table):
+        footer = table.index[-count:]
+        caution(f"Rows that sum up the others are left out: {listed(footer)}.")
+        kept = int(cells.rows.searchsorted(footer[0]))  # without their words, a column may be one of numbers
+        table = _parsed(Cells(cells.names, [column[:kept] for column in cells.columns], cells.rows[:kept]))
+    return _named(table)
 
 
 def _parsed(cells: Cells) -> pd.DataFrame:
@@ -63,27 +81,35 @@ def _parsed(cells: Cells) -> pd.DataFrame:
     if all(column.null_count or column[0].as_py() == "-" for column in columns):  # dashes: a row of no units
         filled = reduce(pc.or_, (pc.not_equal(column, "-").fill_null(False) for column in columns))
         columns, rows = [column.filter(filled) for column in columns], rows[np.asarray(filled)]
+    if not len(rows):
+        return pd.DataFrame()
     table: pd.DataFrame = pa.table(typed(names, columns, rows), names=names).to_pandas()
     return table.set_axis(rows)
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
     """Leave every column with a name of its own."""
+    if not len(table):
+        raise InputError("the table has a header but no rows.")
     names: dict[int, str] = {}
     for k, name in enumerate(table.columns):
         if not _UNNAMED.fullmatch(name):
             names[k] = name
         elif (column := table.iloc[:, k]).notna().any():
-            if names or column.dtype.kind == "f":
+            if not all(map(_UNNAMED.fullmatch, table.columns[:k])) or (
+                column.dtype.kind == "f" and (column.dropna() % 1).any()
+            ):
                 row, cell = next(iter(column.dropna().astype("str").to_dict().items()))
                 raise InputError(f"column {k + 1} has no name, but holds {cell!r} in row {row}. Name it.")
-            if column.dtype.kind != "i":  # a saved index: its row numbers say nothing, but its labels do
-                names[k] = "index"
+            if column.dtype.kind != "i" or not column.is_unique:  # a saved index, which may tell patients apart
+                names[k] = f"index_{k + 1}" if names else "index"
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise InputError(f"{count} columns are named '{name}'. Give each a name of its own.")
     kept = table if len(names) == table.shape[1] else table.iloc[:, list(names)]
-    return kept.set_axis(list(names.values()), axis="columns")
+    kept = kept.set_axis(list(names.values()), axis="columns")
+    loose = [name for name, kind in kept.dtypes.items() if kind.kind == "O" and infer_dtype(kept[name]) == "boolean"]
+    return kept.astype(dict.fromkeys(loose, "boolean")) if loose else kept
 
 
 @contextmanager

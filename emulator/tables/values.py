@@ -1,6 +1,5 @@
 """Turning columns of text into numbers, where they are numbers, whichever decimal mark the file uses."""
 
-import re
 import unicodedata
 
 import pandas as pd
@@ -10,22 +9,23 @@ import pyarrow.compute as pc
 from emulator.columns import MISSING
 from emulator.errors import InputError
 from emulator.tables.formats import unescape_formulas
+from emulator.tables.names import hint
 
 _SPACE = "[ \u00a0\u2009\u202f'’]"  # these can only group thousands
 _WRITTEN_WITH = {
     mark: rf"^[+-]?(\d*|[1-9]\d{{0,2}}((\{other}|{_SPACE})\d{{3}})+)(\{mark}\d*)?([eE][+-]?\d+)?$|^[+-]?(?i:inf)$"
     for mark, other in (".,", ",.")
 }
-_IDENTIFYING = re.compile(r"(.*[ _])?id|patient|subject|sample|specimen|site|well", re.IGNORECASE)
 _IDENTIFIER = r"^(0\d+|\d{16,})$"  # as a number, it would lose its leading zeros or its last digits
 
 
 def typed(names: list[str], columns: list[pa.ChunkedArray], rows: pd.Index) -> list[pa.ChunkedArray]:
-    """Return each column as integers, floats or text.
+    """Return each column as integers, floats, booleans or text.
 
     "1,234" alone could be either of two numbers, so the rest of the file must show which mark is the decimal one.
     """
-    readings = [_readings(text) for text in columns]
+    columns = [_booleans(text) for text in columns]
+    readings = [_readings(text) if text.type == pa.string() else {} for text in columns]
     marks = {next(iter(found)) for found in readings if len(found) == 1} - {""}
     result = []
     for name, text, found in zip(names, columns, readings, strict=True):
@@ -40,6 +40,15 @@ def typed(names: list[str], columns: list[pa.ChunkedArray], rows: pd.Index) -> l
         mark = "" if "" in found else "," if marks == {","} else "."
         result.append(_narrowed(name, found[mark], text) if mark in found else _labels(text))
     return result
+
+
+def _booleans(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    first = text[0].as_py() or "true"
+    return pc.equal(pc.utf8_lower(text), "true") if first.lower() in ("true", "false") and _is_boolean(text) else text
+
+
+def _is_boolean(text: pa.ChunkedArray) -> bool:
+    return text.null_count < len(text) and _all(text, "^(?i:true|false)$")
 
 
 def _readings(text: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
@@ -65,7 +74,9 @@ def _readings(text: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
 
 def _narrowed(name: str, numbers: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Keep whole numbers as integers, and identifiers such as 007 as text."""
-    if _IDENTIFYING.fullmatch(name) and _any(text, "[.,eE]"):  # sites 1.1 and 1.10 differ, and well 1E5 is no number
+    if hint(name) in ("subject", "thing") and _any(
+        text, "[.,eE]"
+    ):  # sites 1.1 and 1.10 differ, and well 1E5 is no number
         return text
     if not pc.all(pc.equal(pc.floor(numbers), numbers)).as_py():
         return numbers
@@ -76,6 +87,8 @@ def _narrowed(name: str, numbers: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.
 
 def _labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Undo our writer's escape, and store accents one way, so that labels that look alike are equal."""
+    if text.type != pa.string():
+        return text
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         distinct = text.unique().drop_null()
         composed = pa.array([unicodedata.normalize("NFC", label) for label in distinct.to_pylist()])

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import math
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -14,8 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from emulator import limits
-from emulator.errors import InputError
-from emulator.files import atomic_write
+from emulator.files import atomic_write, require_writable
 from emulator.tables.formats import escape_formulas, extension, naming
 
 _TEXT = (pa.string(), pa.large_string())
@@ -28,15 +25,11 @@ def check_writable(path: str | Path, rows: int | None = None) -> None:
     with naming(path):
         if extension(path) == ".xlsx" and rows is not None:
             limits.require_at_most(rows, limits.XLSX_ROWS, "rows in a sheet", "Write .parquet or .csv.")
-        if path.is_dir():
-            raise InputError("this is a folder. Name a file.")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"{folder} is not a folder that you can write in.")
+    require_writable(path)
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write a table, without its index, as CSV, TSV, xlsx or Parquet."""
+    """Write a table, without its index, as CSV, xlsx or Parquet, or with tabs under any other of its extensions."""
     check_writable(path, len(table))
     write_chunks([table], path)
 
@@ -51,11 +44,20 @@ def write_chunks(tables: Iterable[pd.DataFrame], path: str | Path) -> None:
     with atomic_write(path) as temporary:
         match extension(path):
             case ".parquet":
-                _write_parquet(alike, first.schema, temporary)
+                from emulator.tables.parquet import write_parquet
+
+                write_parquet(alike, first.schema, temporary)
             case ".xlsx":
-                _write_xlsx(alike, first.column_names, temporary, path)
+                from emulator.tables.workbook import write_xlsx
+
+                whole: list[pa.Table] = []
+                for chunk in alike:  # a sheet is small, so it is all checked before the slow work starts
+                    whole.append(chunk)
+                    check_writable(path, sum(map(len, whole)))
+                with naming(path):
+                    write_xlsx(whole, temporary)
             case kind:
-                _write_delimited(alike, first.column_names, temporary, "\t" if kind == ".tsv" else ",")
+                _write_delimited(alike, first.column_names, temporary, "," if kind == ".csv" else "\t")
 
 
 def _to_arrow(table: pd.DataFrame) -> pa.Table:
@@ -77,16 +79,6 @@ def _to_arrow(table: pd.DataFrame) -> pa.Table:
     return pa.table(columns, names=[str(name) for name in table.columns])
 
 
-def _write_parquet(chunks: Iterator[pa.Table], schema: pa.Schema, path: Path) -> None:
-    import pyarrow.parquet as pq
-
-    labels = [field.name for field in schema if field.type == _LABELS]
-    # Without Arrow's own schema in the file, labels read back as plain text.
-    with pq.ParquetWriter(path, schema, use_dictionary=labels, store_schema=False) as writer:
-        for chunk in chunks:
-            writer.write_table(chunk)
-
-
 def _write_delimited(chunks: Iterator[pa.Table], names: list[str], path: Path, delimiter: str) -> None:
     header = io.StringIO()
     csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(escape_formulas(pa.array(names)).to_pylist())
@@ -95,35 +87,12 @@ def _write_delimited(chunks: Iterator[pa.Table], names: list[str], path: Path, d
         for batch in (batch for chunk in chunks for batch in chunk.to_batches()):
             quoting, columns = "none", batch.columns
             for k, column in enumerate(columns):
-                if column.type == _LABELS:
+                if pa.types.is_timestamp(column.type):  # as people write them: no time for a date, nor zeros after it
+                    text = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[+-]|$)", r"\1")
+                    columns[k] = pc.replace_substring_regex(text, " 00:00:00$", "")
+                elif column.type == _LABELS:
                     columns[k] = pa.DictionaryArray.from_arrays(column.indices, escape_formulas(column.dictionary))
                     if pc.any(pc.match_substring_regex(column.dictionary, r'[,;|"\t\r\n]')).as_py():
                         quoting = "needed"  # which quotes all text
             options = pa.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
             pa.csv.write_csv(pa.record_batch(columns, names=names), file, options)
-
-
-def _write_xlsx(chunks: Iterator[pa.Table], names: list[str], path: Path, destination: Path) -> None:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    tables, rows = [], 0
-    for chunk in chunks:  # a sheet is small, so it is all checked before the slow work starts
-        tables.append(chunk)
-        check_writable(destination, rows := rows + len(chunk))
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell(value: object) -> object:
-        if value is None or isinstance(value, bool):
-            return value
-        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
-        # Left to itself, openpyxl rounds floats to 16 digits and takes "=…" for a formula.
-        written.data_type = "n" if isinstance(value, int | float) and math.isfinite(value) else "s"
-        return written
-
-    sheet.append([cell(name) for name in names])
-    for batch in (batch for table in tables for batch in table.to_batches(10_000)):
-        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            sheet.append([cell(value) for value in row])
-    book.save(path)

@@ -29,7 +29,7 @@ def test_roc_writes_its_tables_without_loading_scikit_learn(run, cohort, tmp_pat
 
 
 def test_classify_with_ratios_and_a_blind_set(run, cohort, tmp_path):
-    cohort[["Z1", "Z14", "fmid"]][:5].to_csv("blind.csv", index=False)
+    (1.01 * cohort[["Z1", "Z14", "fmid"]][:5]).to_csv("blind.csv", index=False)
     output = run("classify cohort.csv --label tissue --ratios --classifier svm --blind blind.csv --out out")
     assert output.startswith("Positive: parathyroid (40 rows).")
     scores = pd.read_csv("out/scores.csv")

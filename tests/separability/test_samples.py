@@ -73,6 +73,12 @@ def test_repeated_individuals_are_found_and_grouped(rng, name):
         ([0, 1, 1], None, "1"),
         ([False, True, True], None, "True"),
         (["a", "b", "b"], None, "a"),
+        (["neg", "pos", "pos"], None, "pos"),
+        (["N", "Y", "Y"], None, "Y"),
+        (["-", "+", "+"], None, "+"),
+        (["B", "M", "M"], None, "M"),
+        (["non-responder", "responder", "responder"], None, "responder"),
+        (["HER2 negative", "HER2 positive", "HER2 positive"], None, "HER2 positive"),
         ([0.0, 1.0, np.nan], "1", "1"),
         ([0, 1, 2], "2.0", "2"),
         (["Poor", "poor ", "Good"], "POOR", "Poor"),
@@ -81,7 +87,7 @@ def test_repeated_individuals_are_found_and_grouped(rng, name):
 def test_the_positive_class(labels, wanted, expected):
     samples = labelled(pd.DataFrame({"y": labels, "x": [0.1, 0.5, 0.2]}), label="y", positive=wanted)
     assert samples.positive == expected
-    assert samples.unlabelled == pd.isna(labels).sum()
+    assert len(samples.values) == pd.notna(labels).sum()
 
 
 @pytest.mark.parametrize(
@@ -90,7 +96,6 @@ def test_the_positive_class(labels, wanted, expected):
         (("tissue", "fat"), {}, "3 classes: thyroid, fat, parathyroid. Name one with --positive"),
         (("Z1", "12 ohm"), {}, "row 5, column 'Z1': '12 ohm' is not a number"),
         (("Z1", np.inf), {}, "row 5, column 'Z1': the value is infinite"),
-        (("patient", None), {}, "row 5, column 'patient': the cell is empty"),
         (None, {"positive": "parathyriod"}, "Did you mean 'parathyroid'"),
         (None, {"features": ["tissue"]}, "cannot be a feature"),
         (None, {"group": "tissue"}, "cannot be the group"),
@@ -104,3 +109,12 @@ def test_bad_input_is_named(cohort, cell, options, message):
         cohort[cell[0]] = cohort[cell[0]].astype(object).mask(cohort.index == 5, cell[1])
     with pytest.raises(InputError, match=message):
         labelled(cohort, label="tissue", **options)
+
+
+@pytest.mark.parametrize("blank", ["NA", "n/a", "#N/A", "?", "-", " "])
+def test_a_missing_label_is_no_class(blank):
+    table = pd.DataFrame({"y": ["ill", "well", blank, "well"], "x": [0.1, 0.5, 0.2, 0.4]})
+    for positive in (None, "ill"):
+        samples = labelled(table, label="y", positive=positive)
+        assert (samples.negatives, samples.is_positive.tolist()) == (("well",), [True, False, False])
+        assert "Rows left out for having no y: 1 (2)." in samples.describe()

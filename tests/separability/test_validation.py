@@ -87,7 +87,10 @@ def test_the_size_of_a_class_within_a_group_cannot_vote(glands, rng):
 def test_large_tables_are_sampled_and_say_so(glands, monkeypatch):
     monkeypatch.setattr(limits, "CLASSIFIED_ROWS", 1000)
     monkeypatch.setattr(limits, "SLOW_TRAINING_ROWS", 500)
-    table = pd.concat([glands.assign(patient=glands["patient"] + 40 * k) for k in range(10)], ignore_index=True)
+    table = pd.concat(
+        [glands.assign(patient=glands["patient"] + 40 * k, signal=glands["signal"] + k / 99) for k in range(10)],
+        ignore_index=True,
+    )
     result = quickly(table, classifiers=["knn", "logistic"], folds=3)
     assert result.predictions.groupby("patient").size().tolist() == [8] * 125
     assert "Scores come from a random sample of 1,000 of the 3,200 rows." in result.notes
@@ -141,7 +144,3 @@ def test_unlabelled_glands_vote_only_if_a_column_tells_them_apart(glands):
     votes = call_blind(quickly(training, unit="gland"), blind).votes.query("rule == 'mean'")
     assert votes["rows"].tolist() == [4] * 20
     assert ((votes["gland"] == "right") == (votes["call"] == "parathyroid")).mean() > 0.7
-
-
-def test_subjects_in_both_tables_are_counted(glands):
-    assert "in both tables: 10." in call_blind(quickly(glands[:240]), glands[160:]).notes[0]
