@@ -114,7 +114,7 @@ def _other_outputs(table: pd.DataFrame, inputs: list[str], outputs: list[str]) -
     place = {name: k for k, name in enumerate(table.columns)}
     first = min(place[name] for name in outputs)
     before, after = ([name for name in inputs if (place[name] > first) == side] for side in (False, True))
-    values = pd.DataFrame(numeric(table.head(5000), inputs, allow_blank=True), columns=inputs).dropna()
+    values = pd.DataFrame(numeric(table.head(5000), inputs), columns=inputs)
     if len(values) < 5:
         return []
     stems = {name: re.sub(r"[\W_]*(\d+|(?<=[\W_])[^\W_])$", "", name).casefold() for name in (*inputs, *outputs)}

@@ -117,7 +117,8 @@ class Likeness:
         # Patients who are numbered 1, 2, 3, … class by class look much like a perfect score.
         numbered = len(distinct) >= 2 * MANY and (np.diff(distinct) == 1).all() and self.classes.within < 0.1
         numbered &= in_blocks or (distinct[0] in (0, 1) and counts.var() < counts.mean())
-        return "doubtful" if class_steps or (self.is_pure and numbered) else None
+        likely = np.median(counts) > 2 and self.measurements.steps(_FAR_MORE_ALIKE, 0.05)  # too few values to be sure
+        return "doubtful" if class_steps or (self.is_pure and (numbered or likely)) else None
 
 
 def grid_step(distinct: FloatArray) -> float:
