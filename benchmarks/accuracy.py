@@ -19,8 +19,8 @@ from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 import emulator as eis
-from emulator.cohorts import measured
-from emulator.studies import BUILT_IN, PAPER_STUDIES
+from emulator.cohorts.patients import measured
+from emulator.study.files import BUILT_IN, PAPER_STUDIES
 
 INDICES = ["Z1", "Z14", "fmid"]
 
@@ -67,7 +67,7 @@ def solver():
     rows = []
     for name in BUILT_IN:
         study = eis.load_study(name)
-        corners = study.at(np.array(list(product([0.0, 1.0], repeat=len(study.varied)))))
+        corners = study.uncertain.at(np.array(list(product([0.0, 1.0], repeat=len(study.uncertain.varied)))))
         inputs = pd.concat([corners, eis.hypercube(study, 20, 1002)], ignore_index=True)
         coarse, fine = (eis.simulate(study, inputs=inputs, resolution=resolution) for resolution in (1, 2))
         z, best = complex_spectra(coarse), complex_spectra(fine)
@@ -82,8 +82,8 @@ def shipped():
     for name in BUILT_IN:
         model, fresh = eis.load_emulator(name), solved(name)
         scores = eis.validate(model, fresh).scores.set_index("output")
-        z, exact = complex_spectra(model(fresh)[eis.Solver(model.study).outputs]), complex_spectra(fresh)
-        scales = scores.loc[model.study.scale_indices]
+        z, exact = complex_spectra(model(fresh)[list(model.study.declared)]), complex_spectra(fresh)
+        scales = scores.loc[[output.name for output in model.declared if output.scale != "tissue"]]
         rows.append(
             {"study": name, **(100 * scores["relative_rmse"][INDICES])}
             | {"real": 100 * rms(z.real / exact.real - 1).max(), "complex": 100 * rms(z / exact - 1).max()}
@@ -200,7 +200,7 @@ def cohorts():
 def inference():
     """Calibration on 800 solved spectra with measurement error, 400 of them with fascia."""
     rng, error = np.random.default_rng(1013), eis.MeasurementError()
-    parts = [measured(solved(name).head(200), eis.load_study(name), error, rng) for name in PAPER_STUDIES]
+    parts = [measured(solved(name).head(200), eis.load_study(name).instrument, error, rng) for name in PAPER_STUDIES]
     truth = pd.concat(parts, ignore_index=True)
     found = eis.infer(truth.filter(regex=r"^Z\d+$")).table
     print(

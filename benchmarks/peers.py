@@ -49,10 +49,10 @@ def equal_models(process):
 
 def main():
     shipped = eis.load_emulator("thyroid-fascia").select("Z1", "Z14", "fmid")
-    ours, gpys, sklearns = zip(*map(equal_models, shipped.processes), strict=True)
-    model, study = replace(shipped, processes=ours), shipped.study
+    ours, gpys, sklearns = zip(*map(equal_models, shipped.processes.values()), strict=True)
+    model, study = replace(shipped, processes=dict(zip(shipped.processes, ours, strict=True))), shipped.study
 
-    one, table = model.select("Z1"), study.at(np.random.default_rng(0).random((1_000_000, 6)))
+    one, table = model.select("Z1"), study.uncertain.at(np.random.default_rng(0).random((1_000_000, 6)))
     t = ours[0].x_scaling.forward(table.to_numpy())
     seconds, predicted = best(lambda: one(table))
     with_gpy, means = best(lambda: in_chunks(lambda x: gpys[0].predict(x)[0], t), 1)
@@ -77,7 +77,7 @@ def main():
 
     def with_salib(base):
         problem = {"num_vars": 6, "names": list(model.inputs), "bounds": [[0, 1]] * 6}
-        x = study.at(sampling.sample(problem, base, seed=1)).to_numpy()
+        x = study.uncertain.at(sampling.sample(problem, base, seed=1)).to_numpy()
         for process, gpy in zip(ours, gpys, strict=True):
             y = in_chunks(lambda rows, gpy=gpy: gpy.predict(rows)[0], process.x_scaling.forward(x))
             analysis.analyze(problem, process.y_scaling.backward(y)[:, 0])

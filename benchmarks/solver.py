@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from emulator.dispersion import FREQUENCIES_HZ
+from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.tissue import model
+from emulator.tissue.anatomy import anatomy_of
 from emulator.tissue.parameters import SCALARS, Tissue
 
 
@@ -22,7 +23,12 @@ def with_ngsolve(anatomy, order=3, rim=0.2, grading=0.3, width=15):
     import ngsolve as ng
     from netgen import occ
 
-    side, t = 0.5**0.5, anatomy.fascia_thickness
+    side, t = 0.5**0.5, sum(sheet.thickness for sheet in anatomy.sheets)
+    materials = {
+        "bed": anatomy.bed,
+        "gland": anatomy.gland,
+        "fascia": anatomy.sheets[0].admittivity if t else anatomy.bed,
+    }
     bed = occ.Box((0, 0, -width), (width, width, -t)).mat("bed")
     solids = [bed]
     if anatomy.gland_radius:
@@ -50,7 +56,7 @@ def with_ngsolve(anatomy, order=3, rim=0.2, grading=0.3, width=15):
         resistances = []
         for k in range(len(anatomy.bed)):
             for name, parameter in gamma.items():
-                parameter.Set(getattr(anatomy, name)[k])
+                parameter.Set(materials[name][k])
             matrix = form.Assemble().mat
             load = (matrix * lift.vec).Evaluate()
             inverse = matrix.Inverse(space.FreeDofs(True), inverse="sparsecholesky")
@@ -84,7 +90,7 @@ def main():
     ngsolve.SetNumThreads(1)
     with threadpool_limits(1):
         theirs = measure(
-            "NGSolve, tissue scale", with_ngsolve, [model._upscale(t, FREQUENCIES_HZ, 2)[2] for t in tissues]
+            "NGSolve, tissue scale", with_ngsolve, [model._regions(anatomy_of(t), FREQUENCIES_HZ, 2) for t in tissues]
         )
     print(f"{theirs / ours:.0f} times faster, in a process of {peak:.0f} MB")
 

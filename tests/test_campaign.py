@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emulator.campaign import Run, cluster, local, open_journal, run_campaign
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 

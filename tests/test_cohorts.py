@@ -4,7 +4,9 @@ import pytest
 from scipy import stats
 
 import emulator as eis
-from emulator import InputError, MeasurementError, cohorts, threads
+from emulator import InputError, MeasurementError
+from emulator.cohorts import patients as cohorts
+from emulator.core import threads
 from emulator.separability import auc
 
 PAIR = ["thyroid-fascia", "parathyroid-fascia"]
@@ -13,7 +15,7 @@ PAIR = ["thyroid-fascia", "parathyroid-fascia"]
 def test_columns_and_distributions():
     table = eis.cohort(["thyroid", "parathyroid-fascia"], 3000)
     assert list(table.columns[:3]) == ["patient", "study", "tissue"]
-    assert list(table.columns[-4:]) == ["Z1", "Z14", "fmid", "measured"]
+    assert list(table.columns[-5:]) == ["Z1", "Z14", "fmid", "measured", "instrument"]
     assert table["patient"].is_unique
     thyroid = table[table["tissue"] == "thyroid"]
     assert thyroid["d_para_mm"].isna().all()
@@ -26,7 +28,7 @@ def test_the_seed_alone_decides_the_patients(monkeypatch):
     first = eis.cohort(PAIR, 9000, error=MeasurementError())
     monkeypatch.setattr(threads, "CORES", 1)
     assert eis.cohort(PAIR, 9000, error=MeasurementError()).equals(first)
-    monkeypatch.setattr(cohorts, "_CHUNK_ROWS", 1000)
+    monkeypatch.setattr(cohorts, "_CHUNK_VALUES", 14 * 1000)
     pd.testing.assert_frame_equal(eis.cohort(PAIR, 9000, error=MeasurementError()), first, rtol=1e-8)
     assert eis.cohort(PAIR[1], 10)["x_cell_um"].tolist() == first["x_cell_um"][9000:9010].tolist()
     assert eis.cohort(PAIR[0], 10, seed=1)["x_cell_um"].tolist() != first["x_cell_um"][:10].tolist()

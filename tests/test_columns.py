@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emulator.columns import find_column, keep_observed, numeric, numeric_columns, respell
-from emulator.errors import InputError
+from emulator.core.errors import InputError
+from emulator.tables.columns import find_column, keep_observed, numeric, numeric_columns, respell
 from emulator.tables.roles import Role, column_roles
 
 

@@ -7,13 +7,13 @@ from scipy.special import logsumexp, ndtr, softmax
 
 import emulator as eis
 from emulator import MeasurementError
-from emulator.cohorts import measured
-from emulator.dispersion import FREQUENCIES_HZ
+from emulator.cohorts.patients import measured
 from emulator.inference import posterior
 from emulator.inference.ceiling import bayes_probabilities
 from emulator.inference.likelihood import Hypothesis, Likelihood
 from emulator.inference.sampler import Sampler
-from emulator.studies import PAPER_STUDIES
+from emulator.spectra.dispersion import FREQUENCIES_HZ
+from emulator.study.files import PAPER_STUDIES
 
 REAL, F = [f"Z{k}" for k in range(1, 15)], np.array(FREQUENCIES_HZ)
 
@@ -23,7 +23,8 @@ def patients():
     rng = np.random.default_rng(0)
     solved = {name: eis.simulate(name, 20, seed=5, jobs=1) for name in PAPER_STUDIES}
     noisy = [
-        measured(t, eis.load_study(name), MeasurementError(), rng).assign(study=name) for name, t in solved.items()
+        measured(t, eis.load_study(name).instrument, MeasurementError(), rng).assign(study=name)
+        for name, t in solved.items()
     ]
     return pd.concat(noisy, ignore_index=True).assign(tissue=lambda t: t["study"].str.removesuffix("-fascia"))
 
@@ -34,7 +35,7 @@ def found(patients):
 
 
 def hypothesis(name):
-    return Hypothesis.of(eis.load_emulator(name), eis.load_study(name), 0)
+    return Hypothesis.of(eis.load_emulator(name), 0)
 
 
 def test_sampler_agrees_with_brute_force(patients):
@@ -102,7 +103,9 @@ def test_uses_the_frequencies_inside_the_measured_band(patients):
 def test_any_grid_of_frequencies_is_as_honest(hertz):
     study = eis.load_study("parathyroid-fascia").model_copy(update={"frequencies_hz": tuple(hertz)})
     runs = eis.simulate(study, 12, seed=3, jobs=1)
-    real = measured(runs, study, MeasurementError(), np.random.default_rng(0))[study.spectrum("Z")]
+    real = measured(runs, study.instrument, MeasurementError(), np.random.default_rng(0))[
+        study.instrument.columns("real")
+    ]
     table = eis.infer(real.set_axis([f"{f} Hz" for f in hertz], axis="columns")).table
     assert table["fits_model"].all()
     assert table["p_parathyroid"].min() > 0.02

@@ -1,6 +1,7 @@
 """The manual's examples and the notebooks run as they are printed."""
 
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import nbformat
@@ -11,23 +12,34 @@ from emulator.tissue.parameters import SCALARS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NUMBER = r"(?<![\w.])-?\d+\.?\d*(?:e[+-]?\d+)?"
 
 
 def blocks(page):
-    return re.findall(r"^```(python|toml|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        r"^```(python|toml|sh|text)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, run):
-    names = {}
+def test_examples_print_what_the_page_says(page, run, capsys):
+    """A `text` block is an excerpt of what the block above it prints, with its numbers rounded."""
+    names, checked = {}, 0
     for kind, code in blocks(page):
         if kind == "python":
             exec(code, names)
+            printed = capsys.readouterr().out
+        elif kind == "sh":
+            printed = "".join(run(line.removeprefix("eis-emulator ")) for line in code.splitlines())
         elif kind == "toml":
             Path(code.split()[1]).write_text(code, encoding="utf-8")
         else:
-            for line in code.splitlines():
-                assert "Wrote" in run(line.removeprefix("eis-emulator "))
+            found = iter(re.findall(NUMBER, printed))
+            for shown in re.findall(NUMBER, code):
+                digit = 10.0 ** Decimal(shown).as_tuple().exponent * ("." in shown)
+                assert any(abs(float(each) - float(shown)) <= digit for each in found), f"{shown} in {printed}"
+                checked += 1
+    assert checked
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

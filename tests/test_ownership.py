@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import emulator as eis
-from emulator.ownership import MANIFEST, results_folder
+from emulator.core.ownership import MANIFEST, results_folder
 
 MINE = "a,b\n1,2\n"
 
@@ -143,3 +143,8 @@ def test_a_stopped_command_leaves_no_partial_file_for_good(run, number):
         run("design thyroid --runs 3 --out b.csv")
     assert not list(Path().rglob("*.partial"))
     assert not list(Path().rglob("big.csv"))
+
+
+def test_one_commands_file_is_not_anothers_to_replace(run, cohort):
+    with pytest.raises(SystemExit, match="is a result of `cohort"):
+        run("design thyroid --runs 3 --out c.csv")

@@ -64,3 +64,23 @@ def test_another_output_is_never_taken_for_an_input(outputs, first, count, seed)
 @given(st.permutations([*"abcy"]), st.integers(8, 100), st.integers(0, 99))
 def test_free_inputs_run_in_any_order(columns, count, seed):
     assert set(eis.correlate(runs(count, seed)[columns], outputs="y")["input"]) == set("abc")
+
+
+@pytest.mark.parametrize("code", [-2, -32768, 1e6])
+def test_an_unusual_code_is_asked_about(code):
+    with pytest.raises(eis.InputError, match="in 8 runs"):
+        used(runs().assign(y=lambda t: t.y.mask(t.index < 8, code)))
+
+
+@pytest.mark.parametrize("other", [lambda t: (10 * t.a + 3 * t.b).round(), lambda t: 2 * t.a + t.c])
+def test_a_count_or_a_sum_after_the_output_is_no_input(other):
+    with pytest.raises(eis.InputError, match="'z' may be"):
+        used(runs().assign(z=other))
+
+
+@pytest.mark.filterwarnings("ignore:Rows that sum up")
+@pytest.mark.parametrize("names", [["AVERAGE", "STDEV.S"], ["Mean", "St Dev"], None])
+def test_a_footer_is_no_run(tmp_path, names):
+    footer = runs().describe() if names is None else runs().agg(["mean", "std"]).set_axis(names)
+    pd.concat([runs(), footer]).to_csv(tmp_path / "t.csv", index_label="run")
+    assert used(tmp_path / "t.csv") == [60]

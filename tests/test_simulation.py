@@ -8,15 +8,16 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from emulator import limits
 from emulator.cli import app
-from emulator.design import hypercube
-from emulator.errors import Caution, InputError
-from emulator.models import train
-from emulator.simulation import simulate
-from emulator.solver import Solver
-from emulator.spectra import indices, read_spectra
-from emulator.studies import load_study
+from emulator.core import limits
+from emulator.core.errors import Caution, InputError
+from emulator.emulation.training import train
+from emulator.simulation.design import hypercube
+from emulator.simulation.runs import simulate
+from emulator.simulation.solver import Solver
+from emulator.spectra.reading import read_spectra
+from emulator.spectra.summary import indices
+from emulator.study.files import load_study
 from emulator.tables import read_table
 
 STUDY = "thyroid"
@@ -40,7 +41,9 @@ def solved(monkeypatch):
 def test_runs_are_the_solver_on_the_design_for_any_number_of_jobs(tmp_path):
     design = hypercube(STUDY, 3, seed=5)
     runs = simulate(STUDY, 3, seed=5, jobs=1)
-    pd.testing.assert_frame_equal(runs, design.join(Solver(load_study(STUDY))(design)), rtol=1e-6)
+    pd.testing.assert_frame_equal(
+        runs.drop(columns="instrument"), design.join(Solver(load_study(STUDY))(design)), rtol=1e-6
+    )
     simulate(STUDY, 3, seed=5, jobs=2, out=tmp_path / "runs.csv")
     pd.testing.assert_frame_equal(read_table(tmp_path / "runs.csv").reset_index(drop=True), runs, check_exact=True)
     np.testing.assert_allclose(indices(read_spectra(tmp_path / "runs.csv")).fmid, runs.fmid, rtol=1e-12)
@@ -49,7 +52,7 @@ def test_runs_are_the_solver_on_the_design_for_any_number_of_jobs(tmp_path):
 def test_other_columns_pass_through():
     design = hypercube(STUDY, 2)
     runs = simulate(STUDY, inputs=design.rename(columns=str.upper).assign(id=["007", "008"], Z1=1.0, error=0.1), jobs=1)
-    assert list(runs) == [*design, "id", "Z1_observed", "error_observed", *Solver(load_study(STUDY)).outputs]
+    assert list(runs) == [*design, "id", "Z1_observed", "error_observed", *Solver(STUDY).outputs, "instrument"]
     assert runs.id.tolist() == ["007", "008"]
 
 

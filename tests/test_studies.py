@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from emulator.design import hypercube
-from emulator.dispersion import FREQUENCIES_HZ, mid_frequency
-from emulator.distributions import LogNormal, LogUniform, Normal, Uniform
-from emulator.errors import InputError
-from emulator.solver import Solver
-from emulator.studies import BUILT_IN, load_study
-from emulator.study_template import write_study
+from emulator.core.errors import InputError
+from emulator.simulation.design import hypercube
+from emulator.simulation.solver import Solver
+from emulator.spectra.dispersion import FREQUENCIES_HZ, mid_frequency
+from emulator.study.distributions import LogNormal, LogUniform, Normal, Uniform
+from emulator.study.files import BUILT_IN, load_study
+from emulator.study.template import write_study
 
 P = np.linspace(0, 1, 21)
 OTHER = 'outputs = ["TAT,a"]\n[inputs]\n"k,ft" = { distribution = "uniform", low = -1, high = 2 }\nload = 3'
@@ -44,7 +44,7 @@ def test_hypercube_fills_every_slice_once(runs, seed):
     study = load_study("thyroid-fascia")
     table = hypercube(study, runs, seed)
     assert table.equals(hypercube(study, runs, seed))
-    for name, distribution in study.varied.items():
+    for name, distribution in study.uncertain.varied.items():
         edges = distribution.quantile(np.linspace(0, 1, runs + 1))
         assert (np.histogram(table[name], edges)[0] == 1).all()
 
@@ -66,8 +66,8 @@ def test_bases_merge_in_order(study, tmp_path):
     (tmp_path / "probe.toml").write_text(f"frequencies_hz = [1e5, 1e3, 1e4]\n{LINE}\n[inputs]\nd_electrode_mm = 0.4")
     mine = study('\ufeffbase = ["parathyroid-fascia", "probe.toml"]\n[inputs]\nd_para_mm = 5')
     assert (mine.name, mine.label, mine.comparison) == ("mine", "parathyroid", "fascia")
-    assert list(mine.varied) == ["x_cell_um", "y_cell_um", "d_ecs_um", "d_fascia_mm"]
-    assert mine.indices == ["Z1", "Z3", "fmid"]
+    assert list(mine.uncertain.varied) == ["x_cell_um", "y_cell_um", "d_ecs_um", "d_fascia_mm"]
+    assert mine.instrument.indices == ["Z1", "Z3", "fmid"]
     run = Solver(mine)(hypercube(mine, 1)).iloc[0]
     assert run.Z1 > run.Z3 > 0 > run.X3
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emulator.experiments.questions import CEILING, most_fascia
+from emulator.experiments.fascia import most_fascia
+from emulator.experiments.features import CEILING
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emulator import limits
-from emulator.columns import numeric
-from emulator.errors import InputError
-from emulator.files import protect_inputs
+from emulator.core import limits
+from emulator.core.errors import InputError
+from emulator.core.files import protect_inputs
 from emulator.tables import check_writable, naming, read_table, write_chunks, write_table
+from emulator.tables.columns import numeric
 
 KINDS = ["csv", "tsv", "xlsx", "parquet"]
 CLEAN = {"id": ["007", "012"], "tissue": ["NA", "None"], "n": [3, -4], "z": [1234.5, -0.25]}
@@ -56,6 +56,8 @@ SAVED = {
     "spaces under a title": ("Results of all the runs in March\n" + TEXT.replace(",", " "), [3, 4]),
     "quotes after spaces": (TEXT.replace(",", ", ").replace("1234.5", '"1,234.5"'), [2, 3]),
     "comments that end in the header": ("% Model,a.mph,b,c\n% Version,6\n% " + TEXT, [4, 5]),
+    "R's row names": ('"id" "tissue" "n" "z"\n"1" "007" "NA" 3 1234.5\n"2" "012" "None" -4 -0.25\n', [2, 3]),
+    "NumPy's header": ("# id tissue n z\n007\tNA\t3\t1234.5\n012\tNone\t-4\t-0.25\n", [2, 3]),
     "footer": (TEXT + "Mean,,-0.5,617.13\nSD,,4.95,873.1\n", [2, 3]),
     "footer in a column of numbers": (TEXT + "\n,,max,1234.5\n", [2, 3]),
     "footer with no name": (TEXT + ",,-0.5,617.125\n,,4.95,873.1\n", [2, 3]),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import emulator as eis
-from emulator.studies import BUILT_IN, PAPER_STUDIES
+from emulator.study.files import BUILT_IN, PAPER_STUDIES
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -11,9 +11,9 @@ def test_shipped_runs_and_emulators_are_not_stale(name):
     assert len(runs) <= 400
     assert model.study == study
     solver, sample = eis.Solver(study), runs.iloc[[0, 150, -1]]
-    assert solver(sample).to_numpy() == pytest.approx(sample[solver.outputs].to_numpy(), rel=1e-5)
+    assert solver(sample).to_numpy() == pytest.approx(sample[list(solver.outputs)].to_numpy(), rel=1e-5)
     cube = runs[runs["design"] == "hypercube"]
-    for column, distribution in study.varied.items():
+    for column, distribution in study.uncertain.varied.items():
         assert (np.histogram(cube[column], distribution.quantile(np.linspace(0, 1, len(cube) + 1)))[0] == 1).all()
     assert np.sort(model.runs.to_numpy(), axis=0) == pytest.approx(np.sort(runs[list(model.inputs)].to_numpy(), axis=0))
     assert set(model.outputs) == set(solver.outputs)

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from emulator.building import build_emulator
 from emulator.cli.common import progress
-from emulator.studies import BUILT_IN
+from emulator.study.files import BUILT_IN
+from emulator.workflows.building import build_emulator
 
 SEEDS = {"thyroid": 12, "thyroid-fascia": 14, "parathyroid-fascia": 11}  # README.md says why
 

@@ -5,14 +5,14 @@ from collections.abc import Generator, Mapping
 from emulator.campaign.cluster import run_on_cluster
 from emulator.campaign.journal import Journal, open_journal
 from emulator.campaign.local import run_locally
-from emulator.campaign.runs import Case, Run, Simulator
-from emulator.errors import InputError
+from emulator.campaign.runs import Case, Function, Run
+from emulator.core.errors import InputError
 
 __all__ = ["Journal", "Run", "open_journal", "run_campaign"]
 
 
 def run_campaign(
-    function: Simulator[Case], cases: Mapping[int, Case], *, jobs: int | None = None, scheduler: str | None = None
+    function: Function[Case], cases: Mapping[int, Case], *, jobs: int | None = None, scheduler: str | None = None
 ) -> Generator[Run, None, None]:
     """Yield a run for each case, under the case's key, in the order in which they finish.
 

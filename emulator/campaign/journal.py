@@ -8,7 +8,7 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from emulator.campaign.runs import Run
-from emulator.errors import InputError, listed
-from emulator.files import atomic_write, digest
+from emulator.core.errors import InputError, listed
+from emulator.core.files import atomic_write, digest
+
+StillHolds = Callable[[Mapping[str, object], Iterator[Run]], bool]
 
 
 class Journal:
@@ -46,15 +48,17 @@ class Journal:
             self._synced = 0.0
             self._append({"wrote": digest(temporary)})
 
-    def _begin(self, fingerprint: Mapping[str, object]) -> None:
-        entries = self._entries()
-        earlier = next(entries, {}).get("fingerprint")
-        if earlier == json.loads(json.dumps(fingerprint)):
+    def _begin(self, fingerprint: Mapping[str, object], still_holds: StillHolds | None = None) -> None:
+        earlier, unpublished = None, False
+        for entry in self._entries():
+            earlier = entry.get("fingerprint", earlier)
+            unpublished = "run" in entry or (unpublished and "fingerprint" in entry)
+        same = earlier == json.loads(json.dumps(fingerprint))
+        if same or (earlier and still_holds and still_holds(earlier, self.runs())):
             self._refuse_foreign_output()
+            if not same:
+                self._append({"fingerprint": fingerprint})
             return
-        unpublished = False
-        for entry in entries:
-            unpublished = "run" in entry
         if not self._overwrite and earlier is not None and (unpublished or self.out.exists()):
             changed = listed(key for key in {**earlier, **fingerprint} if earlier.get(key) != fingerprint.get(key))
             raise InputError(
@@ -94,10 +98,17 @@ class Journal:
 
 
 @contextmanager
-def open_journal(out: str | Path, fingerprint: Mapping[str, object], *, overwrite: bool = False) -> Iterator[Journal]:
+def open_journal(
+    out: str | Path,
+    fingerprint: Mapping[str, object],
+    *,
+    overwrite: bool = False,
+    still_holds: StillHolds | None = None,
+) -> Iterator[Journal]:
     """Claim `out` for the campaign with this fingerprint (any JSON values), and resume its journal or start one.
 
-    Another campaign's runs, and a file that this campaign did not write, are given up only with `overwrite`.
+    Another campaign's runs, and a file that this campaign did not write, are given up only with `overwrite`. Runs under
+    another fingerprint are taken over if `still_holds` says so, given that fingerprint and those runs.
     """
     out = Path(out)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -108,5 +119,5 @@ def open_journal(out: str | Path, fingerprint: Mapping[str, object], *, overwrit
         raise InputError(f"Another command is writing {out}. Let it finish, or choose another --out.") from None
     with held:
         journal = Journal(out, overwrite)
-        journal._begin(fingerprint)
+        journal._begin(fingerprint, still_holds)
         yield journal

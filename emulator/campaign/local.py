@@ -20,16 +20,16 @@ import joblib
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 
-from emulator import limits
-from emulator.campaign.runs import Case, Run, Simulator, attempt, keep_to_one_thread
-from emulator.errors import InputError
+from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread
+from emulator.core import limits
+from emulator.core.errors import InputError
 
 # A forked worker starts with the simulator imported, which takes as long as many runs. Where forking is not safe,
 # loky starts workers without running the user's script again.
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
 
 
-def run_locally(function: Simulator[Case], cases: Mapping[int, Case], jobs: int | None) -> Generator[Run, None, None]:
+def run_locally(function: Function[Case], cases: Mapping[int, Case], jobs: int | None) -> Generator[Run, None, None]:
     if jobs is None:
         jobs = joblib.cpu_count()
     if jobs < 1:
@@ -42,7 +42,7 @@ def run_locally(function: Simulator[Case], cases: Mapping[int, Case], jobs: int 
             yield from _run_in_workers(function, cases, min(jobs, len(cases)))
 
 
-def _run_in_workers(function: Simulator[Case], cases: Mapping[int, Case], jobs: int) -> Generator[Run, None, None]:
+def _run_in_workers(function: Function[Case], cases: Mapping[int, Case], jobs: int) -> Generator[Run, None, None]:
     context = multiprocessing.get_context("fork") if START_METHOD == "fork" else loky.backend.get_context("loky")
     waiting, crashed = deque(cases), set()
     workers: dict[Connection, Any] = {}
@@ -88,7 +88,7 @@ def _run_in_workers(function: Simulator[Case], cases: Mapping[int, Case], jobs: 
             pipe.close()
 
 
-def _serve(function: Simulator[Case], pipe: Connection, parent: int) -> None:
+def _serve(function: Function[Case], pipe: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # a progress bar's stand-ins may have been forked locked

@@ -7,7 +7,7 @@ from typing import TypeVar
 from threadpoolctl import threadpool_info, threadpool_limits
 
 Case = TypeVar("Case")
-Simulator = Callable[[Case], Mapping[str, float]]
+Function = Callable[[Case], Mapping[str, float]]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Run:
     cause: str | None = None  # of failure
 
 
-def attempt(function: Simulator[Case], run_id: int, case: Case) -> Run:
+def attempt(function: Function[Case], run_id: int, case: Case) -> Run:
     try:
         return Run(run_id, {name: float(value) for name, value in function(case).items()})
     except (Exception, SystemExit) as error:

@@ -16,7 +16,7 @@ from emulator.cli.separability import classify, roc
 from emulator.cli.simulate import simulate
 from emulator.cli.spectra import compare, indices, infer
 from emulator.cli.studies import design, init, study
-from emulator.errors import Caution, InputError
+from emulator.core.errors import Caution, InputError
 
 app = typer.Typer(
     help="Finite elements and Gaussian-process emulators for thyroid and parathyroid impedance. For research only.",

@@ -25,9 +25,9 @@ from emulator.cli.common import (
     show,
     write_tables,
 )
-from emulator.errors import InputError
-from emulator.files import protect_inputs
-from emulator.ownership import result_file, results_folder
+from emulator.core.errors import InputError
+from emulator.core.files import protect_inputs
+from emulator.core.ownership import result_file, results_folder
 
 Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Accept inputs beyond the trained range.")]
 
@@ -47,14 +47,14 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Fit an emulator to a table of runs, from this solver or any other."""
-    from emulator import models
-    from emulator.gp.storage import save_emulator
+    from emulator.emulation import training
+    from emulator.emulation.loading import save_emulator
 
     protect_inputs([runs, study], [out])
     if out.suffix.lower() != ".json":
         raise InputError(f"An emulator is saved as JSON, so name it {out.with_suffix('.json')}.")
-    with result_file(out, overwrite=overwrite) as path:
-        model = models.train(
+    with result_file(out, "train", overwrite=overwrite) as path:
+        model = training.train(
             runs,
             study,
             inputs=inputs or (),
@@ -83,20 +83,15 @@ def validate(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure an emulator's errors, Q² and coverage."""
-    from emulator.gp import validation
-    from emulator.models import load_emulator
+    from emulator.emulation import validation
+    from emulator.emulation.loading import load_emulator
     from emulator.report.validation import save_validation
-    from emulator.tables import opened
 
     emulator = load_emulator(model)
     emulator = emulator.select(*outputs) if outputs else emulator
     files = result_names("validation predictions", figures="validation")
     with results_folder(out, "validate", files, inputs=[model, runs], overwrite=overwrite) as folder:
-        if runs is None:
-            found = validation.validate(emulator)
-        else:
-            with opened(runs) as table:
-                found = validation.validate(emulator, table, extrapolate=extrapolate, failed=failure_codes(failed))
+        found = validation.validate(emulator, runs, extrapolate=extrapolate, failed=failure_codes(failed))
         write_tables(folder, validation=found.scores, predictions=found.predictions)
         scored = list(found.scores["output"])
         drawn = [name for name in emulator.indices if name in scored] or scored
@@ -117,12 +112,12 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Predict each row's outputs, with their sds and 95% intervals."""
-    from emulator.models import load_emulator
+    from emulator.emulation.loading import load_emulator
     from emulator.tables import check_writable, opened, write_chunks
 
     emulator = load_emulator(model)
     emulator = emulator.select(*outputs) if outputs else emulator
-    with result_file(out, inputs=[model, table], overwrite=overwrite) as path, opened(table) as rows:
+    with result_file(out, "predict", inputs=[model, table], overwrite=overwrite) as path, opened(table) as rows:
         check_writable(out, len(rows))
         emulator.checked(rows, extrapolate)
         starts = range(0, len(rows) or 1, 50_000)
@@ -150,18 +145,18 @@ def cohort(
     seed: Seed = 0,
 ) -> None:
     """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
-    from emulator.cohorts import chunk_patients, cohort_chunks
-    from emulator.measurement import MeasurementError
-    from emulator.populations import populations
+    from emulator.cohorts.patients import chunk_patients, cohort_chunks
+    from emulator.emulation.loading import simulators
+    from emulator.spectra.measurement import MeasurementError
     from emulator.tables import check_writable, write_chunks
 
     check_writable(out, rows := len(models) * patients * placements)
     given = {name: sd for name, sd in (("gain_sd", gain_sd), ("noise_sd", noise_sd)) if sd is not None}
     error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
-    members = populations(models, study, assume_independent=assume_independent)
+    members = simulators(models, study, assume_independent=assume_independent)
     chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
-    count = len(models) * -(-patients // chunk_patients(members[0][1], placements))
-    with result_file(out, inputs=[*models, *(study or ())], overwrite=overwrite) as path:
+    count = len(models) * -(-patients // chunk_patients(members[0], placements))
+    with result_file(out, "cohort", inputs=[*models, *(study or ())], overwrite=overwrite) as path:
         write_chunks(progress(chunks, count, "Drawing patients"), path)
     noise = f"gain sd {error.gain_sd:g} and noise sd {error.noise_sd:g}" if error else "no measurement error"
-    print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.name for _, each in members)}, with {noise}.")
+    print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.population.name for each in members)}, with {noise}.")

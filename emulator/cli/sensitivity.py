@@ -22,7 +22,7 @@ from emulator.cli.common import (
     show,
     write_tables,
 )
-from emulator.ownership import results_folder
+from emulator.core.ownership import results_folder
 
 
 def sensitivity(
@@ -40,10 +40,10 @@ def sensitivity(
     """Find converged PRCC, Spearman and Sobol indices, with the emulator's own error."""
     import pandas as pd
 
-    from emulator.analysis import sensitivity_analysis
-    from emulator.models import load_emulator
+    from emulator.emulation.loading import load_emulator
     from emulator.report import sensitivity as figures
     from emulator.report.style import panels
+    from emulator.sensitivity.analysis import sensitivity_analysis
 
     emulator = load_emulator(model)
     files = result_names("sensitivity interactions convergence main_effects", figures="sensitivity curves totals")
@@ -90,8 +90,8 @@ def correlate(
     overwrite: Overwrite = False,
 ) -> None:
     """Find PRCC and Spearman correlations, with p-values, from a table of runs alone."""
-    from emulator import analysis
     from emulator.report.sensitivity import save_indices
+    from emulator.sensitivity import analysis
 
     files = result_names("sensitivity", figures="sensitivity")
     with results_folder(out, "correlate", files, inputs=[runs, study], overwrite=overwrite) as folder:

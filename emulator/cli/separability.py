@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from emulator.cli.common import Exclude, OutDir, Overwrite, Seed, progress, result_names, show, write_tables
-from emulator.errors import InputError
-from emulator.ownership import results_folder
+from emulator.core.errors import InputError
+from emulator.core.ownership import results_folder
 
 if TYPE_CHECKING:
     import pandas as pd

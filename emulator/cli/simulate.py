@@ -23,7 +23,7 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the finite-element solver. If it is stopped, the same command resumes."""
-    from emulator import simulation
+    from emulator.simulation import runs as simulation
 
     try:
         table = simulation.simulate(

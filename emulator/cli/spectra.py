@@ -18,7 +18,7 @@ from emulator.cli.common import (
     show,
     write_tables,
 )
-from emulator.ownership import result_file, results_folder
+from emulator.core.ownership import result_file, results_folder
 
 Models = Annotated[
     list[str] | None, typer.Argument(metavar="[MODEL]...", help="Emulators. By default, the paper's four studies.")
@@ -39,20 +39,20 @@ def indices(
     overwrite: Overwrite = False,
 ) -> None:
     """Sum up each measured spectrum as Z1, Z14 and fmid."""
-    from emulator import spectra as library
-    from emulator.dispersion import FREQUENCIES_HZ
+    from emulator.spectra import summary
+    from emulator.spectra.reading import read_spectra
     from emulator.tables import check_writable, write_table
 
     check_writable(out)
-    frequencies_hz = FREQUENCIES_HZ
+    frequencies_hz = None
     if study is not None:
-        from emulator.studies import load_study
+        from emulator.study.files import load_study
 
         frequencies_hz = load_study(study).frequencies_hz
-    with result_file(out, inputs=[spectra, study], overwrite=overwrite) as path:
-        table = library.indices(library.read_spectra(spectra, frequencies_hz), band)
+    with result_file(out, "indices", inputs=[spectra, study], overwrite=overwrite) as path:
+        table = summary.indices(read_spectra(spectra, frequencies_hz), band)
         write_table(table, path)
-    show(table.iloc[:, [*range(min(table.shape[1] - 4, 4)), -4, -3, -2, -1]], most=10)
+    show(table.iloc[:, [*range(min(table.shape[1] - 5, 4)), -5, -4, -3, -2]], most=10)
     print(f"Wrote {out}. Spectra: {len(table):,}, of which {table['fmid'].notna().sum():,} have all three indices.")
     if table["note"].str.startswith("spans").any():
         print("For spectra that do not span the band, choose another with --band LOW_HZ HIGH_HZ.")
@@ -76,10 +76,10 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Draw measured spectra and their indices over those of virtual cohorts."""
-    from emulator import agreement
-    from emulator.measurement import MeasurementError
+    from emulator.experiments import agreement
     from emulator.report.spectra import save_agreement
-    from emulator.studies import PAPER_STUDIES
+    from emulator.spectra.measurement import MeasurementError
+    from emulator.study.files import PAPER_STUDIES
 
     error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd)
     files = result_names("inside indices auc", figures="spectra indices")
@@ -115,10 +115,10 @@ def infer(
 ) -> None:
     """Find the probability of each tissue, and intervals for fascia and morphology, for each spectrum."""
     from emulator.inference import batch
-    from emulator.measurement import MeasurementError
     from emulator.report.spectra import residuals_by_frequency
     from emulator.report.style import panels
-    from emulator.studies import PAPER_STUDIES
+    from emulator.spectra.measurement import MeasurementError
+    from emulator.study.files import PAPER_STUDIES
 
     files = result_names("inference residuals", figures="residuals")
     with results_folder(out, "infer", files, inputs=[spectra], overwrite=overwrite) as folder:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, Seed, progress
-from emulator.ownership import result_file
+from emulator.core.ownership import result_file
 
 
 def study(
@@ -29,10 +29,9 @@ def study(
     """Run the whole study, and write its tables, figures and report."""
     import textwrap
 
-    from emulator.experiments.run import run_study
-    from emulator.measurement import MeasurementError
-    from emulator.report.findings import findings
-    from emulator.studies import PAPER_STUDIES
+    from emulator.spectra.measurement import MeasurementError
+    from emulator.study.files import PAPER_STUDIES
+    from emulator.workflows.whole_study import run_study
 
     results = run_study(
         studies or PAPER_STUDIES,
@@ -44,7 +43,7 @@ def study(
         seed=seed,
         progress=progress,
     )
-    for sentence in findings(results):
+    for sentence in results.findings:
         print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
     print(f"\nThese hold for this model, under its assumptions. Open {out / 'report.html'}")
 
@@ -55,9 +54,9 @@ def init(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a commented study file to edit."""
-    from emulator.study_template import write_study
+    from emulator.study.template import write_study
 
-    with result_file(out, inputs=[study], overwrite=overwrite) as path:
+    with result_file(out, "init", inputs=[study], overwrite=overwrite) as path:
         write_study(study, path)
     print(f"Wrote {out}. Edit it, then run: eis-emulator study {out} --out results")
 
@@ -76,12 +75,12 @@ def design(
     seed: Seed = 0,
 ) -> None:
     """Choose inputs for any simulator: a Latin hypercube, or the runs that an emulator most needs."""
-    from emulator.adaptive import next_runs
-    from emulator.design import hypercube
+    from emulator.emulation.adaptive import next_runs
+    from emulator.simulation.design import hypercube
     from emulator.tables import check_writable, write_table
 
     check_writable(out, runs)
     adaptive = adaptive or Path(source).suffix.lower() == ".json"
-    with result_file(out, inputs=[source], overwrite=overwrite) as path:
+    with result_file(out, "design", inputs=[source], overwrite=overwrite) as path:
         write_table(next_runs(source, runs, seed) if adaptive else hypercube(source, runs, seed), path)
     print(f"Wrote {out}: {runs:,} runs {'where the emulator is least sure' if adaptive else 'in a Latin hypercube'}.")

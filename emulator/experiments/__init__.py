@@ -1,1 +1,1 @@
-"""The whole study: every analysis of every study, as tables. docs/methods.md has the methods."""
+"""The questions that are put to simulators and to measured spectra: their tables, and their findings."""

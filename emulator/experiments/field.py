@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from emulator.studies import Study
+from emulator.study.study import Study
 from emulator.tissue.model import potential
 from emulator.tissue.parameters import Tissue
 
 
 def median_patient(study: Study) -> Tissue:
-    medians = study.columns_at(np.full((1, len(study.varied)), 0.5))
-    return Tissue(**{name: value.item() for name, value in medians.items()}, discs=study.discs)
+    assert study.model
+    return study.model.tissue(study.uncertain.medians)
 
 
 def potential_field(tissue: Tissue, frequency_hz: float) -> pd.DataFrame:

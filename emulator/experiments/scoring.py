@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from emulator.arrays import FloatArray
+from emulator.core.arrays import FloatArray
 from emulator.separability import auc, make_classifier, roc
 
 

@@ -1,1 +1,1 @@
-"""Runs → a validated Gaussian-process emulator. docs/emulators.md has the method."""
+"""Arrays → a fitted Gaussian process. docs/emulators.md has the method."""

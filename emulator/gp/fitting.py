@@ -7,7 +7,7 @@ import GPy
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from emulator.arrays import FloatArray, IntArray
+from emulator.core.arrays import FloatArray, IntArray
 from emulator.gp.kernel import Kernel, Shape, Term
 
 _JITTER = 1e-11  # of the terms' variance. GPy's own is a fixed 1e-8, more than a good emulator's whole error

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, exprel, gammainccinv, gammaincinv
 
-from emulator.arrays import FloatArray
-from emulator.schema import Array
+from emulator.core.arrays import FloatArray
 
 Shape = Literal["rbf", "rational", "matern52", "matern32"]
 
@@ -27,7 +26,7 @@ class Term:
 
     shape: Shape
     variance: float
-    metric: Array
+    metric: FloatArray
 
     def left(self, u: FloatArray) -> FloatArray:
         """Return rows whose product with `right` is a + b r², the argument of `correlation`, in one pass."""
@@ -81,7 +80,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    warp: Array
+    warp: FloatArray
     trend: float
     terms: tuple[Term, ...]
     noise: float

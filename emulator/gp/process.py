@@ -8,10 +8,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
-from emulator.arrays import FloatArray
+from emulator.core.arrays import BoolArray, FloatArray
 from emulator.gp.kernel import Kernel
 from emulator.gp.scaling import Scaling
-from emulator.schema import Array
 
 _CACHED = 65_536  # kernel values at a time, so that they stay in the processor's cache
 _WAVES = 1024
@@ -23,20 +22,19 @@ class Process:
 
     `held_out` and `held_out_sd` predict each run from the others, with hyperparameters fitted without it.
     `inflation` is the factor on each output's sd that makes 95% of those intervals hold their run. It
-    counts the runs at which `fair` is 1: runs placed where the emulator was unsure say little of a typical one.
+    counts only the `fair` runs: runs placed where the emulator was unsure say little of a typical one.
     """
 
-    outputs: tuple[str, ...]
-    x: Array
-    y: Array
-    fair: Array
+    x: FloatArray
+    y: FloatArray
+    fair: BoolArray
     x_scaling: Scaling
     y_scaling: Scaling
     kernel: Kernel
-    weights: Array
-    held_out: Array
-    held_out_sd: Array
-    inflation: Array
+    weights: FloatArray
+    held_out: FloatArray
+    held_out_sd: FloatArray
+    inflation: FloatArray
 
     def warped(self, x: FloatArray) -> FloatArray:
         return self.kernel.warped(self.x_scaling.forward(x))
@@ -90,7 +88,7 @@ class Process:
     @cached_property
     def error_root(self) -> FloatArray:
         """R such that RᵀR is the correlation between the outputs' errors."""
-        z = (self.y_scaling.forward(self.y) - self.held_out) / np.where(self.held_out_sd, self.held_out_sd, 1)
+        z = (self.y_scaling.forward(self.y) - self.held_out) / self.held_out_sd
         return np.linalg.qr(z / np.maximum(np.linalg.norm(z, axis=0), 1e-300)).R
 
     def sampler(self, count: int, rng: np.random.Generator) -> Callable[[FloatArray], FloatArray]:
@@ -99,7 +97,7 @@ class Process:
         Each is a draw from the prior in random waves, moved onto the runs by Matheron's rule (Wilson et al.,
         "Efficiently sampling functions from Gaussian process posteriors", ICML 2020).
         """
-        kernel, outputs = self.kernel, len(self.outputs)
+        kernel, outputs = self.kernel, self.y.shape[1]
         waves = [term.waves(_WAVES if term.metric.shape[1] > 1 else _WAVES // 8, rng) for term in kernel.terms]
         omega = np.hstack([np.empty((self.x.shape[1], 0)), *(omega for omega, _ in waves)])
         amplitude = np.sqrt(2) * np.concatenate([[], *(amplitude for _, amplitude in waves)])

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emulator.arrays import BoolArray, FloatArray
-from emulator.schema import Array
+from emulator.core.arrays import BoolArray, FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """`sign` is ±1 for a column of that sign whose magnitude is taken in logarithms, and 0 for any other."""
 
-    sign: Array
-    centre: Array
-    spread: Array
+    sign: FloatArray
+    centre: FloatArray
+    spread: FloatArray
 
     @classmethod
     def of(cls, values: FloatArray, logged: BoolArray | bool) -> "Scaling":

@@ -10,13 +10,12 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.special import ndtri, stdtrit
 
-from emulator.arrays import BoolArray, FloatArray, is_constant
-from emulator.errors import InputError, listed
+from emulator.core.arrays import BoolArray, FloatArray, is_constant
+from emulator.core.threads import one_blas_thread
 from emulator.gp.fitting import Hyperparameters, Structure, fit
 from emulator.gp.kernel import Kernel, Shape
 from emulator.gp.process import Process
 from emulator.gp.scaling import Scaling
-from emulator.threads import one_blas_thread
 
 _FEW, _MANY, _MOST = 200, 500, 2000  # the runs on which transforms, structure and final values are chosen
 _FOLDS = 10
@@ -76,10 +75,8 @@ class _Candidate:
 _ERROR, _SURPRISE = attrgetter("error"), attrgetter("surprise")
 
 
-def fit_process(
-    outputs: tuple[str, ...], x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int
-) -> Process:
-    """Return the best process for finite runs.
+def fit_process(x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int) -> Process:
+    """Return the best process for finite runs, or raise ValueError if none can be fitted.
 
     `loggable` marks the inputs whose whole range is positive, and `fair` the runs that are a fair sample.
     """
@@ -88,27 +85,21 @@ def fit_process(
     if is_constant(y).all():
         flat, nothing = Scaling(0 * y[0], y[0], 0 * y[0]), np.zeros_like(y)
         return Process(
-            outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=Scaling.of(x, False), y_scaling=flat,
+            x=x, y=y, fair=fair, x_scaling=Scaling.of(x, False), y_scaling=flat,
             kernel=Kernel(np.zeros(x.shape[1]), 0.0, (), 1.0),
-            weights=nothing, held_out=nothing, held_out_sd=nothing, inflation=nothing[0],
+            weights=nothing, held_out=nothing, held_out_sd=1 + nothing[:, :1], inflation=nothing[0],
         )  # fmt: skip
-    try:
-        with one_blas_thread():
-            best = _choose(x, y, loggable)
-            best = replace(best, x=x, y=y)
-            if len(x) > _MANY:
-                best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
-            held_out, sd = _held_out(best), best.posterior[2]
-    except ValueError:  # LinAlgError is one, and so is having no candidate left
-        raise InputError(
-            f"No Gaussian process could be fitted to {listed(outputs)}. Check its runs for wild values."
-        ) from None
+    with one_blas_thread():
+        best = replace(_choose(x, y, loggable), x=x, y=y)
+        if len(x) > _MANY:
+            best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
+        held_out, sd = _held_out(best), best.posterior[2]
     inflation = _inflation((np.abs(best.y_scaling.forward(y) - held_out) / sd)[fair])
     inflation *= 1 + 1.5 * min(1, len(best.parameters.vector) / len(x)) ** 2  # choosing among kernels flatters too
     return Process(
-        outputs=outputs, x=x, y=y, fair=1.0 * fair, x_scaling=best.x_scaling, y_scaling=best.y_scaling,
+        x=x, y=y, fair=fair, x_scaling=best.x_scaling, y_scaling=best.y_scaling,
         kernel=best.parameters.kernel(), weights=best.posterior[0],
-        held_out=held_out, held_out_sd=sd * inflation, inflation=inflation,
+        held_out=held_out, held_out_sd=sd, inflation=inflation,
     )  # fmt: skip
 
 

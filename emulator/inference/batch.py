@@ -1,27 +1,25 @@
 """Inference for a table of spectra."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.special import softmax
 
-from emulator import limits
-from emulator.arrays import FloatArray
-from emulator.columns import keep_observed
-from emulator.errors import InputError, caution
+from emulator.core import limits
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError, caution
+from emulator.core.progress import Progress, quietly
+from emulator.core.threads import one_blas_thread
+from emulator.emulation.loading import Models, Studies, simulators
 from emulator.inference.likelihood import Hypothesis, Likelihood
-from emulator.inference.posterior import Posterior, inferred
-from emulator.measurement import MeasurementError
-from emulator.models import Model
-from emulator.populations import Studies, populations
-from emulator.progress import Progress, quietly
-from emulator.spectra import Spectra, read_spectra
-from emulator.studies import PAPER_STUDIES
-from emulator.threads import one_blas_thread
+from emulator.inference.measured import spectra_for
+from emulator.inference.posterior import Posterior, inferred, probabilities
+from emulator.spectra.measurement import MeasurementError
+from emulator.spectra.reading import SpectraSource
+from emulator.study.files import PAPER_STUDIES
+from emulator.tables.columns import keep_observed
 
 _GRID = np.linspace(-5, 5, 201)  # for a common log gain, in sds of its prior
 _BATCH = 20
@@ -54,8 +52,8 @@ class _Outcome:
 
 
 def infer(
-    spectra: Spectra | pd.DataFrame | str | Path,
-    models: Model | Sequence[Model] = PAPER_STUDIES,
+    spectra: SpectraSource,
+    models: Models = PAPER_STUDIES,
     *,
     study: Studies = None,
     error: MeasurementError = MeasurementError(),  # noqa: B008 (it is immutable)
@@ -71,12 +69,9 @@ def infer(
     """
     if not (0 <= discrepancy_sd < 1 and 0 <= common_gain_sd <= 2):
         raise InputError("The discrepancy's sd must be from 0 to 1, and the common gain's from 0 to 2: 5% is 0.05.")
-    hypotheses = [Hypothesis.of(model, each, seed) for model, each in populations(models, study)]
-    studies = [hypothesis.study for hypothesis in hypotheses]
-    if len({each.frequencies_hz for each in studies}) > 1:
-        raise InputError("The emulators must share their frequencies.")
-    frequency_hz = np.array(studies[0].frequencies_hz)
-    spectra = spectra if isinstance(spectra, Spectra) else read_spectra(spectra, studies[0].frequencies_hz)
+    members = simulators(models, study)
+    hypotheses, studies = [Hypothesis.of(model, seed) for model in members], [model.population for model in members]
+    spectra, frequency_hz = spectra_for(members, spectra), members[0].frequency_hz
     limits.require_at_most(len(spectra), limits.INFERRED_SPECTRA, "spectra", "Split the table.")
     for hypothesis in hypotheses:
         hypothesis.model.warn_of_poor_outputs()
@@ -94,7 +89,7 @@ def infer(
         gains, common_gain = _common_gain(run(gains, "Finding the common gain"), common_gain_sd)
     outcomes = run(gains, "Inferring")
 
-    names = [*dict.fromkeys(f"p_{label}" for label in sorted(each.label for each in studies)), "p_fascia", "fits_model"]
+    names = [*probabilities(studies), "fits_model"]
     names += [name + suffix for name in inferred(studies) for suffix in ("", "_low", "_high")]
     names += ["undetermined", "fit_p_value", "effective_samples", "note"]
     results = pd.DataFrame([outcome.row for outcome in outcomes], spectra.labels.index, names)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from emulator.arrays import FloatArray
+from emulator.core.arrays import FloatArray
+from emulator.core.threads import by_blocks
 from emulator.inference.likelihood import Hypothesis, Likelihood
 from emulator.inference.sampler import Sampler
-from emulator.measurement import MeasurementError
-from emulator.threads import by_blocks
+from emulator.spectra.measurement import MeasurementError
 
 
 def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, error: MeasurementError) -> FloatArray:
@@ -18,7 +18,7 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
     One large sample of each prior, shared by all spectra, settles the clear cases. The sampler takes the others.
     """
     y, rng = np.log(real), np.random.default_rng(hypotheses[0].seed)
-    likelihoods = [Likelihood(each, np.array(each.study.frequencies_hz), error) for each in hypotheses]
+    likelihoods = [Likelihood(each, each.model.frequency_hz, error) for each in hypotheses]
     log_evidence = np.transpose([_rough_evidence(likelihood, y) for likelihood in likelihoods])
     for row in np.flatnonzero(softmax(log_evidence, axis=1).max(axis=1) < 0.99):
         for k, likelihood in enumerate(likelihoods):

@@ -14,37 +14,40 @@ from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from emulator.arrays import FloatArray
-from emulator.errors import InputError
-from emulator.gp.emulator import Emulator
-from emulator.measurement import MeasurementError
-from emulator.studies import Study
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError
+from emulator.simulation.simulator import Simulator
+from emulator.spectra.measurement import MeasurementError
+from emulator.study.study import Study
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
     """That a spectrum comes from this study. `model` gives the real parts, from the lowest frequency up."""
 
-    model: Emulator
-    study: Study
+    model: Simulator
     seed: int = 0
 
     @classmethod
-    def of(cls, model: Emulator, study: Study, seed: int) -> "Hypothesis":
-        if not model.has_spectrum("Z"):
+    def of(cls, model: Simulator, seed: int) -> "Hypothesis":
+        if not model.spectrum("real"):
             raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
-        if not study.varied:
-            raise InputError(f"The study '{study.name}' varies no input, so there is nothing to infer.")
-        return cls(model.select(*study.spectrum("Z")), study, seed)
+        if not model.population.uncertain.varied:
+            raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
+        return cls(model.select(model.spectrum("real")), seed)
+
+    @property
+    def study(self) -> Study:
+        return self.model.population
 
     def log_spectra(self, z: FloatArray) -> FloatArray:
-        columns = self.study.columns_at(ndtr(z))
+        columns = self.study.uncertain.columns_at(ndtr(z))
         x = np.column_stack([columns[name] for name in self.model.inputs])
         return np.log(np.maximum(self.model.means(x), 1e-300))
 
     def prior(self, count: int) -> tuple[FloatArray, FloatArray]:
         """Return evenly spread z, and their log spectra."""
-        cube = qmc.Sobol(len(self.study.varied), rng=np.random.default_rng(self.seed)).random(count)
+        cube = qmc.Sobol(len(self.study.uncertain.varied), rng=np.random.default_rng(self.seed)).random(count)
         z = ndtri(cube.clip(1e-9, 1 - 1e-9))
         return z, self.log_spectra(z)
 
@@ -54,7 +57,8 @@ class Hypothesis:
 
     @cached_property
     def emulator_covariance(self) -> FloatArray:
-        runs = self.model.leave_one_out
+        if (runs := self.model.leave_one_out).empty:
+            return np.zeros((len(self.model.outputs),) * 2)
         by_output = [
             np.log(np.abs(rows["predicted"] / rows["observed"])) for _, rows in runs.groupby("output", sort=False)
         ]
@@ -79,7 +83,7 @@ class Likelihood:
         gain_sd: float = 0.0,
     ) -> None:
         self.hypothesis = hypothesis
-        known, wanted = np.log10(hypothesis.study.frequencies_hz), np.log10(at_hz)
+        known, wanted = np.log10(hypothesis.model.frequency_hz), np.log10(at_hz)
         cubic, rougher = (
             make_interp_spline(known, np.eye(len(known)), k)(wanted).T for k in ((3, 2) if len(known) > 3 else (1, 0))
         )

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc, ndtr, softmax
 
-from emulator.arrays import BoolArray, FloatArray
+from emulator.core.arrays import BoolArray, FloatArray
 from emulator.inference.likelihood import Likelihood
 from emulator.inference.sampler import Sampler
-from emulator.studies import Study
+from emulator.study.study import THICKNESSES, Study
 
-FASCIA = "d_fascia_mm"
 ADEQUATE, _WANTED, _ROUNDS = 100, 250, 16  # effective draws needed and aimed at, and the rounds allowed for that
 _MISFIT_P = 1e-3
 _RELEVANT = 1e-3  # the least probability of a tissue at which its own inputs are still estimated
@@ -53,7 +52,11 @@ class Posterior:
 
     def _estimable(self) -> dict[str, BoolArray]:
         share = self._shares(self._all)
-        return {n: has for n, has in self._has.items() if has.any() and (n == FASCIA or share @ has > _RELEVANT)}
+        return {
+            n: has
+            for n, has in self._has.items()
+            if has.any() and (n in THICKNESSES.values() or share @ has > _RELEVANT)
+        }
 
     @property
     def fitted(self) -> FloatArray:
@@ -74,9 +77,7 @@ class Posterior:
             return row | {"note": "no study could have produced this spectrum"}
         if size < ADEQUATE:
             return row | {"note": "the sampler did not converge: is the noise set too low?"}
-        for label in {study.label for study in self._studies}:
-            row[f"p_{label}"] = min(1.0, share @ [study.label == label for study in self._studies])
-        row["p_fascia"] = min(1.0, share @ self._has[FASCIA])
+        row |= {column: min(1.0, share @ have) for column, have in probabilities(self._studies).items()}
         vague, withheld = [], []
         for name, among in self._estimable().items():
             if self._scatter(among).sum() > 1 / ADEQUATE:
@@ -110,19 +111,29 @@ class Posterior:
         return density
 
 
+def probabilities(studies: Sequence[Study]) -> dict[str, list[bool]]:
+    """Name the column of each tissue and each layer, and tell which studies have it."""
+    labels = sorted({study.label for study in studies})
+    tissues = {f"p_tissue_{x}" if x in THICKNESSES else f"p_{x}": [s.label == x for s in studies] for x in labels}
+    return tissues | {f"p_{name}": [_has(s, scalar) for s in studies] for name, scalar in THICKNESSES.items()}
+
+
 def inferred(studies: Sequence[Study]) -> list[str]:
     """Name the inputs that get a posterior."""
-    return list(dict.fromkeys([FASCIA, *(name for study in studies for name in study.varied)]))
+    return list(dict.fromkeys([*THICKNESSES.values(), *(name for s in studies for name in s.uncertain.varied)]))
 
 
 def _has(study: Study, name: str) -> bool:
-    return name in study.varied or (name in study.fixed and (name != FASCIA or study.fixed[name] > 0))
+    fixed = study.uncertain.fixed
+    return name in study.uncertain.varied or (name in fixed and (name not in THICKNESSES.values() or fixed[name] > 0))
 
 
 def _marginal(sampler: Sampler, name: str) -> tuple[FloatArray, float]:
     """Return an input's draws, and their sd over the prior's on the scale on which the prior is uniform."""
     study = sampler.likelihood.hypothesis.study
-    if name not in study.varied:
-        return np.full(len(sampler.z), study.fixed[name]), 0.0
-    u = ndtr(sampler.z[:, list(study.varied).index(name)])
-    return study.varied[name].quantile(u), float(np.sqrt(12 * sampler.weights @ (u - sampler.weights @ u) ** 2))
+    if name not in study.uncertain.varied:
+        return np.full(len(sampler.z), study.uncertain.fixed[name]), 0.0
+    u = ndtr(sampler.z[:, list(study.uncertain.varied).index(name)])
+    return study.uncertain.varied[name].quantile(u), float(
+        np.sqrt(12 * sampler.weights @ (u - sampler.weights @ u) ** 2)
+    )

@@ -9,7 +9,7 @@ by the local Jacobian, and draws from them. All draws are weighted by the mixtur
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from emulator.arrays import FloatArray
+from emulator.core.arrays import FloatArray
 from emulator.inference.likelihood import Likelihood
 
 _PATCHES, _DRAWS = 64, 12  # a round, and a patch

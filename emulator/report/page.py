@@ -9,10 +9,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from joblib import Parallel, delayed
 
-from emulator.files import atomic_write
-from emulator.progress import Progress, quietly
+from emulator.core.files import atomic_write
+from emulator.core.progress import Progress, quietly
 from emulator.report.figures import figures
-from emulator.report.findings import disagreements, findings
 from emulator.report.results import StudyResults
 
 _LIBRARIES = (
@@ -42,8 +41,6 @@ def write_report(results: StudyResults, out: Path, progress: Progress = quietly)
     page = environment.get_template("report.html").render(
         r=results,
         images={name: base64.b64encode(stem.with_suffix(".png").read_bytes()).decode() for name, stem in stems.items()},
-        findings=findings(results),
-        disagreements=disagreements(results),
         versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     )
     with atomic_write(out / "report.html") as temporary:

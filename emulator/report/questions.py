@@ -6,6 +6,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 
 from emulator.report import style
+from emulator.report.results import BAYES, GOAL
 
 _AXES = {
     "d_fascia_mm": "Fascia left (mm)",
@@ -22,7 +23,7 @@ def auc_curves(table: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
     style.bands(table, x, "auc", "feature", ax, marker=".")
     ax.set(xlabel=_AXES[x], ylabel="AUC", xscale="log" if x == "patients_a_tissue" else "linear")
     if x.endswith("_mm"):
-        for level in (0.5, 0.9):
+        for level in (0.5, GOAL):
             ax.axhline(level, color=style.GREY, linestyle=":", linewidth=1, zorder=0)
         ax.set_ylim(0, 1.02)
         if legend := ax.get_legend():
@@ -34,7 +35,7 @@ def auc_curves(table: pd.DataFrame, x: str, *, ax: Axes | None = None) -> Axes:
 @style.drawing
 def feature_dots(features: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw each feature set's AUC with and without measurement error, and the ceiling as a line."""
-    ax, bayes = style.axes(ax), features["classifier"] == "Bayes' rule"
+    ax, bayes = style.axes(ax), features["classifier"] == BAYES
     names = list(dict.fromkeys(features.loc[~bayes, "feature"]))
     for k, (measurement, rows) in enumerate(features[~bayes].groupby("measurement")):
         places = rows["feature"].map(names.index) + 0.24 * k - 0.12

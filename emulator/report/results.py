@@ -1,12 +1,16 @@
 """What a study hands to its report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from emulator.measurement import MeasurementError
-from emulator.studies import Study
+from emulator.spectra.measurement import MeasurementError
+from emulator.study.study import Study
 from emulator.tissue.parameters import Tissue
+
+BAYES = "Bayes' rule"  # the classifier that no other can beat
+GOAL = 0.9  # the AUC that counts as separating
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,6 +22,8 @@ class StudyResults:
     patient: Tissue | None
     error: MeasurementError
     seed: int
+    findings: Sequence[str] = ()
+    disagreements: Sequence[str] = ()  # with the paper
 
     def rows(self, name: str, **keys: object) -> pd.DataFrame:
         """Return the rows of a table that have these values. A table that the study did not make has none."""

@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from emulator.arrays import FloatArray
+from emulator.core.arrays import FloatArray
 from emulator.report import style
 
 _MOST_LINES = 300
@@ -85,7 +85,7 @@ def save_agreement(
             measured_over_band(spectra, band, ax=ax).set_title(style.short(study, 40))
     classes = spectra.groupby("spectrum")["class"].first().reindex(range(1, len(measured) + 1))
     measured = measured.assign(shown=classes.to_numpy())
-    pairs = list(combinations(["Z1", "Z14", "fmid"], 2))
+    pairs = list(combinations(cohorts.columns[-3:], 2))
     with style.panels(out / "indices", 3 * len(studies), size=(3.4, 2.7)) as axes:
         for ax, (study, (x, y)) in zip(axes, ((study, pair) for study in studies for pair in pairs), strict=True):
             index_scatter(cohorts[cohorts["study"] == study], x, y, "study", ax=ax, color="#bbbbbb")

@@ -1,6 +1,6 @@
 """One look for every figure: palette, labels with units, and files fit for a journal."""
 
-import re
+import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,8 +17,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from emulator.files import atomic_write
+from emulator.core.files import atomic_write
 from emulator.report.fonts import make_legible
+from emulator.spectra.instrument import meaning
+from emulator.tables import read_table
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 GREY = "#777777"
@@ -27,12 +29,6 @@ _P = ParamSpec("_P")
 _FAMILIES = (
     ("thyroid", "parathyroid"),
     ("x_cell_um", "y_cell_um", "d_ecs_um", "d_follicle_um", "d_ct_um", "d_fascia_mm", "d_para_mm"),
-)
-_UNITS = (
-    (r"[ZX]\d+", "Ω"),
-    (r"(cell_|follicle_)?fmid", "Hz"),
-    (r"(cell|follicle)_rho\d+", "Ω·m"),
-    (r"\w+_conductivity", "S/m"),
 )
 _SUFFIXES = {"um": "µm", "mm": "mm", "nm": "nm", "hz": "Hz"}
 
@@ -47,7 +43,8 @@ def label(column: str) -> str:
     stem, _, suffix = column.rpartition("_")
     if stem and suffix in _SUFFIXES:
         return text(f"{stem} ({_SUFFIXES[suffix]})")
-    return short(next((f"{column} ({unit})" for pattern, unit in _UNITS if re.fullmatch(pattern, column)), column))
+    unit = found[0].unit if (found := meaning(column)) else "S/m" * (suffix == "conductivity")
+    return short(f"{column} ({unit})" if unit else column)
 
 
 def short(name: object, most: int = 24) -> str:
@@ -88,13 +85,21 @@ def thousands(ax: Axes) -> None:
 
 
 def drawing(draw: Callable[_P, Axes]) -> Callable[_P, Axes]:
-    """Keep what a function writes on its axes literal and legible, whatever the user's Matplotlib settings."""
+    """Keep what a function writes on its axes literal and legible, whatever the user's Matplotlib settings.
+
+    It then takes the path of a file wherever it takes a table.
+    """
+    signature = inspect.signature(draw)
 
     @wraps(draw)
     def drawn(*arguments: _P.args, **options: _P.kwargs) -> Axes:
         with mpl.rc_context({"text.usetex": False}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # seaborn lays out before the fonts are chosen
-            ax = draw(*arguments, **options)
+            given = signature.bind(*arguments, **options)
+            for name, value in given.arguments.items():
+                if signature.parameters[name].annotation is pd.DataFrame and isinstance(value, str | Path):
+                    given.arguments[name] = read_table(value)
+            ax = draw(*given.args, **given.kwargs)
         make_legible(ax)
         return ax
 

@@ -36,7 +36,7 @@ def main_effects(problem: Problem, seed: int = 0) -> pd.DataFrame:
     """Return each output's `mean` over the other inputs, with one input held `at` each of 21 of its quantiles."""
     d, probability = len(problem.inputs), np.linspace(0.005, 0.995, 21)
     others, parts = qmc.Sobol(d, rng=np.random.default_rng(seed)).random(256), []
-    for k, (name, distribution) in enumerate(problem.study.varied.items()):
+    for k, (name, distribution) in enumerate(problem.uncertain.varied.items()):
         means = problem(np.where(np.arange(d) == k, probability[:, None, None], others)).mean(axis=1)
         keys = {"input": name, "probability": probability, "at": distribution.quantile(probability)}
         parts += [

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from SALib.analyze.sobol import first_order, second_order, total_order
 
-from emulator.arrays import FloatArray, is_constant
+from emulator.core.arrays import FloatArray, is_constant
 
 
 def _ranks(values: FloatArray) -> FloatArray:

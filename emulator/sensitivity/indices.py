@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import stdtrit
 from scipy.stats import qmc
 
-from emulator.arrays import FloatArray
-from emulator.errors import InputError, caution
-from emulator.progress import Progress, quietly
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError, caution
+from emulator.core.progress import Progress, quietly
 from emulator.sensitivity.estimators import draw_margins, rank_correlations, saltelli_design, sobol_indices
 from emulator.sensitivity.problem import Problem
 
@@ -111,7 +111,7 @@ def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> Fl
         return np.zeros(2)
     design = scheme.design(points)
     own = scheme.estimate(points, problem(design))
-    drawn = problem.draws(problem.study.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
+    drawn = problem.draws(problem.uncertain.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
     by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
     # Draws take the fitted kernel on trust. Where it has missed an effect, that variance could belong to any input.
     return np.asarray(np.hypot(draw_margins(own, np.transpose(by_output)), 2 / 3 * problem.unexplained))

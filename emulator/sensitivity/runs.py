@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from emulator.columns import numeric
-from emulator.errors import InputError, caution, listed
+from emulator.core.errors import InputError, caution, listed
 from emulator.sensitivity.estimators import rank_correlations
 from emulator.sensitivity.indices import CORRELATIONS, level
+from emulator.tables.columns import numeric
 
 
 def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str]) -> pd.DataFrame:

@@ -5,17 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
-from emulator.arrays import FloatArray
-from emulator.columns import respell
-from emulator.errors import InputError, listed
+from emulator.core.errors import InputError, listed
 from emulator.separability.calls import beside, row_columns, score_table, train_and_call, vote_table
-from emulator.separability.samples import Samples, a_sample_a_row, feature_values, group_numbers
+from emulator.separability.overlap import require_blind
+from emulator.separability.samples import a_sample_a_row, feature_values, group_numbers
 from emulator.separability.validation import Classification
 from emulator.separability.votes import fair_rules
+from emulator.spectra.instrument import instrument_of, require_one_instrument
 from emulator.tables import opened
-from emulator.tables.copies import beyond_chance, row_numbers
+from emulator.tables.columns import respell
 from emulator.tables.labels import is_written_once, key, levels, renumber, subdivide
 
 
@@ -38,21 +37,20 @@ def call_blind(trained: Classification, table: pd.DataFrame | str | Path) -> Bli
 
 
 def _called(trained: Classification, table: pd.DataFrame) -> BlindCalls:
-    samples, notes = trained.samples, []
+    samples = trained.samples
     if table.empty:
         raise InputError("there are no rows to call.")
-    named = respell(table, [*samples.keys.columns, *samples.hidden.columns])
+    instruments = [("this table", instrument_of(table)), ("the training table", samples.instrument)]
+    require_one_instrument(instruments, "Take both on one band, with one probe.")
+    named = respell(table, [*samples.keys.columns, *samples.identifiers.columns, *samples.hidden.columns])
     values = feature_values(named, samples.features)
     if (empty := np.isnan(values).all(axis=1)).any():
         raise InputError(
             f"row {table.index[int(empty.argmax())]}: every feature is blank, so there is nothing to call."
         )
-    keys = named[[name for name in samples.keys.columns if name in named]]
-    _refuse_seen_rows(samples, named, values)
-    if samples.group is not None and samples.group in keys:
-        if is_written_once(keys[samples.group]):
-            keys = keys.assign(**{samples.group: keys[samples.group].ffill()})
-        notes += _on_shared_groups(samples, keys[samples.group], values)
+    if samples.group is not None and samples.group in named and is_written_once(named[samples.group]):
+        named = named.assign(**{samples.group: named[samples.group].ffill()})
+    keys, notes = named[[name for name in samples.keys.columns if name in named]], require_blind(samples, named, values)
 
     classes, names = levels(keys[samples.label]) if samples.label in keys else (np.full(len(table), -1), [])
     seen = {key(name) for name in (samples.positive, *samples.negatives)}
@@ -86,45 +84,3 @@ def _called(trained: Classification, table: pd.DataFrame) -> BlindCalls:
         scores=scores,
         notes=tuple(notes),
     )
-
-
-def _refuse_seen_rows(training: Samples, table: pd.DataFrame, values: FloatArray) -> None:
-    """Refuse a copy of a training row, or a virtual patient with the same true inputs who was measured anew."""
-    views = [(training.values, values)]
-    if inputs := [name for name in training.hidden.columns if name in table and table[name].dtype.kind in "fi"]:
-        views.append((training.hidden[inputs].to_numpy(float), table[inputs].to_numpy(float)))
-    for known, new in views:
-        fraction, exponent = np.frexp(both := np.vstack([known, new]))
-        numbers = row_numbers(np.ldexp(np.round(fraction * 2**20), exponent))  # a file may have kept fewer digits
-        twins = np.bincount(numbers[: len(known)], minlength=len(both))[numbers[len(known) :]]
-        if beyond_chance(both, int(twins.sum()), len(known) * len(new)):
-            raise InputError(
-                f"row {table.index[twins > 0][0]} was trained on, so this table is not blind "
-                f"({np.count_nonzero(twins):,} of its {len(new):,} rows were). Remove those rows or, if `cohort` "
-                "made both tables, give this one another --seed."
-            )
-
-
-def _on_shared_groups(training: Samples, groups: pd.Series, values: FloatArray) -> list[str]:
-    """Refuse patients of the training table, unless both tables number theirs from the start and the rows differ."""
-    ranks = pd.DataFrame(np.vstack([training.values, values])).rank(pct=True).fillna(0.5)
-    known, new = (
-        part.groupby(names.map(key, na_action="ignore").to_numpy()).mean()
-        for part, names in ((ranks[: -len(values)], training.keys[groups.name]), (ranks[-len(values) :], groups))
-    )
-    if (shared := new.index.intersection(known.index)).empty:
-        return []
-    # Rank each one's distance from its namesake among those from the other patients of the namesake's class.
-    classes = pd.Series(training.is_positive).groupby(training.keys[groups.name].map(key).to_numpy()).mean()
-    places = []
-    for name in shared[:200]:
-        distances = np.square(known[classes == classes[name]] - new.loc[name]).sum(axis=1)
-        places.append((distances <= distances[name]).mean())
-    alike = chdtrc(2 * len(places), -2 * np.log(places).sum()) < 1e-4  # Fisher's combination
-    numbered_anew = min(known.index, key=lambda name: (len(name), name)) in shared or not training.hidden.empty
-    if alike or not numbered_anew:
-        raise InputError(
-            f"these values of {groups.name} were trained on, so this table is not blind: {listed(shared)}. Keep each "
-            f"{groups.name} to one table or, if they are others, give them names of their own."
-        )
-    return [f"Values of {groups.name} in both tables: {len(shared):,}. They must not be the same subjects."]

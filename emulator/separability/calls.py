@@ -8,15 +8,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from emulator import limits
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.columns import keep_observed
-from emulator.errors import InputError
+from emulator.core import limits
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.errors import InputError
 from emulator.separability.classifiers import QUICK
 from emulator.separability.diagnostics import diagnose
 from emulator.separability.samples import Samples
 from emulator.separability.sampling import sample_groups, sample_rows
 from emulator.separability.votes import balanced_threshold, group_scores
+from emulator.tables.columns import keep_observed
 from emulator.tables.labels import first_rows
 
 

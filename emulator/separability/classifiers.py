@@ -1,6 +1,6 @@
 """Classifiers by name, each a scikit-learn pipeline from raw features to probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from sklearn.covariance import OAS
@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from emulator.errors import InputError, listed, suggest
+from emulator.core.arrays import Names, as_list
+from emulator.core.errors import InputError, listed, suggest
 from emulator.separability.estimators import Fusion, Perceptron, RBFNetwork, SupportVectorMachine
 from emulator.separability.ratios import ratio_steps
 from emulator.separability.transforms import LogMagnitudes
@@ -38,7 +39,7 @@ def make_classifier(
     *,
     ratios: bool = False,
     reduction: str = "pls",
-    members: Sequence[str] = PAPER,
+    members: Names = PAPER,
     paper: bool = False,
     seed: int = 0,
 ) -> Pipeline:
@@ -48,6 +49,7 @@ def make_classifier(
     `vote` and `blend` fuse. With `paper`, it is scikit-learn's default classifier on the features as they stand, as in
     Matella et al. (2024); that SVM has a `decision_function` in place of `predict_proba`.
     """
+    members = as_list(members)
     if name not in CLASSIFIERS:
         raise InputError(f"there is no classifier '{name}'. {suggest(name, CLASSIFIERS)}")
     if paper:

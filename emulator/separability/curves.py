@@ -1,6 +1,5 @@
 """ROC analysis of each feature of a labelled table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -9,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from emulator.errors import InputError
+from emulator.core.arrays import Names
+from emulator.core.errors import InputError
 from emulator.separability.ranks import Area, Ranking, area, between
 from emulator.separability.samples import Samples, labelled
 from emulator.tables import opened
@@ -34,8 +34,8 @@ def roc(
     *,
     label: str,
     positive: object | None = None,
-    features: Sequence[str] = (),
-    exclude: Sequence[str] = (),
+    features: Names = (),
+    exclude: Names = (),
     group: Group = None,
 ) -> RocAnalysis:
     """Find how well each feature, on its own, tells the positive class from the rest.

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.errors import InputError
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.errors import InputError
 from emulator.separability.ranks import Z95, Ranking, area
 from emulator.tables.labels import renumber
 

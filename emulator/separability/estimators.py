@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from emulator.arrays import BoolArray, FloatArray
-from emulator.errors import InputError
+from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.errors import InputError
 
 
 class _Binary(ClassifierMixin, BaseEstimator):

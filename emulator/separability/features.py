@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.spectra.headers import parse
+from emulator.spectra.instrument import Instrument, meaning
 from emulator.tables.names import words
 
-_SPECTRAL_NAME = re.compile(r"[zx]\d+|fmid")
 _OWN_NAME = re.compile(r"patient|study|tissue|note|.+ [um]m")
 
 
-def measurable(table: pd.DataFrame) -> set[str] | None:
+def measurable(table: pd.DataFrame, instrument: Instrument | None) -> set[str] | None:
     """Return what a probe can measure, if this is a table of cohorts, runs or indices: the rest is hidden truth."""
     spelt = {name: words(name) for name in table.columns}
     for listing in (name for name in table.columns if spelt[name] == "measured"):
@@ -22,16 +22,17 @@ def measurable(table: pd.DataFrame) -> set[str] | None:
         if lists and all(names.intersection(spelt.values()) for names in lists):
             shared = set.intersection(*lists)
             return {name for name in table.columns if spelt[name] in shared}
-    present = set(spelt.values())
-    if ("fmid" in present or {"z1", "z14"} <= present) and any(map(_OWN_NAME.fullmatch, present)):
-        return {name for name in table.columns if _SPECTRAL_NAME.fullmatch(spelt[name])}
+    if instrument and (instrument.frequencies_hz or any(map(_OWN_NAME.fullmatch, spelt.values()))):
+        return {name for name in table.columns if (found := meaning(name)) and found[0].scale == "tissue"}
     return None
 
 
 def refuse_sweeps(table: pd.DataFrame, wanted: Sequence[str]) -> None:
     """Refuse spectra with a frequency a row, where each would count as a patient, unless frequency is `wanted`."""
     headers = [header for name in table.columns if len(name) < 40 and (header := parse(name))]
-    for frequency in (h.column for h in headers if h.quantity == "frequency" and h.column not in wanted):
+    named = [h.column for h in headers if h.quantity == "frequency"]
+    named += [name for name in table.columns if re.search(r"(?i)fr[eé]qu|freq|frecu", name) and name not in named]
+    for frequency in (name for name in named if name not in wanted):
         hertz = pd.to_numeric(table[frequency].head(10_000), errors="coerce").dropna().to_numpy(float)
         if len(hertz) < 6 or hertz.min() <= 0 or len(np.unique(hertz)) < 3:
             continue

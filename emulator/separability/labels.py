@@ -2,8 +2,8 @@
 
 import re
 
-from emulator.arrays import IntArray
-from emulator.errors import InputError, listed, suggest
+from emulator.core.arrays import IntArray
+from emulator.core.errors import InputError, listed, suggest
 from emulator.tables.labels import key, spelling
 
 _POSITIVE = re.compile(
@@ -38,7 +38,7 @@ def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: ob
 
 def _telling(name: str, other: str) -> int:
     """Return 1 if a class sounds positive beside the other, −1 if it sounds negative, and 0 if it says nothing."""
-    if denied := re.fullmatch(r"(?:no[nt]?[ _-]|non)(.+)", name):
+    if denied := re.fullmatch(rf"(?:no[nt]?[ _-]|non|un(?={re.escape(other)}$))(.+)", name):
         return 1 if _NEGATIVE.fullmatch(denied[1]) else -1
     if name + other in _LETTERS or (name.endswith("+") and other.endswith("-")):
         return 1

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit, ndtri, stdtrit
 
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.errors import InputError
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.errors import InputError
 
 Z95 = float(ndtri(0.975))
 

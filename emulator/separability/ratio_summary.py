@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.pipeline import Pipeline
 
-from emulator.errors import InputError, suggest
+from emulator.core.errors import InputError, suggest
 from emulator.separability.ranks import auc
 from emulator.separability.ratios import ratio_steps
 from emulator.separability.samples import Samples

@@ -18,9 +18,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from emulator import limits
-from emulator.arrays import BoolArray, FloatArray
-from emulator.errors import InputError, suggest
+from emulator.core import limits
+from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.errors import InputError, suggest
 from emulator.separability.transforms import DetectedMagnitudes
 
 REDUCTIONS = ("pls", "pca")

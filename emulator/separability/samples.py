@@ -7,15 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from emulator import limits
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.columns import find_column, numeric, respell
-from emulator.errors import InputError, listed
+from emulator.core import limits
+from emulator.core.arrays import BoolArray, FloatArray, IntArray, Names, as_list
+from emulator.core.errors import InputError, listed
 from emulator.separability.features import measurable, refuse_sweeps
 from emulator.separability.labels import choose_positive
+from emulator.spectra.instrument import COLUMN, Instrument, instrument_of
 from emulator.tables import turned
+from emulator.tables.columns import find_column, numeric, respell
 from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
+from emulator.tables.names import hint
 from emulator.tables.roles import Group, Role, column_roles
 
 
@@ -35,6 +37,8 @@ class Samples:
     group: str | None
     unit: str | None
     left_out: dict[str, str]  # column → why it is not a feature
+    instrument: Instrument | None
+    identifiers: pd.DataFrame  # the group, and any other column that may name a patient
     hidden: pd.DataFrame  # a virtual patient's true inputs, by which the same one is known again
     notes: tuple[str, ...]  # on rows that were left out or joined
 
@@ -60,6 +64,7 @@ class Samples:
             groups=renumber(self.groups[rows]),
             units=renumber(self.units[rows]),
             keys=self.keys.iloc[rows],
+            identifiers=self.identifiers.iloc[rows],
             hidden=self.hidden.iloc[rows],
         )
 
@@ -84,8 +89,8 @@ def labelled(
     *,
     label: str,
     positive: object | None = None,
-    features: Sequence[str] = (),
-    exclude: Sequence[str] = (),
+    features: Names = (),
+    exclude: Names = (),
     group: Group = None,
     unit: str | None = None,
     join_copies: bool = True,
@@ -93,7 +98,7 @@ def labelled(
     """Check a table and turn it into arrays. `group=None` looks for a group column, and `False` uses none."""
     table = a_sample_a_row(table, label)
     label = find_column(table, label)
-    features, exclude = ([find_column(table, name) for name in _as_list(names)] for names in (features, exclude))
+    features, exclude = ([find_column(table, name) for name in as_list(names)] for names in (features, exclude))
     group, unit = group and find_column(table, group), unit and find_column(table, unit)
     refuse_sweeps(table, features)
     if group == label:
@@ -104,12 +109,13 @@ def labelled(
     choose_positive(label, names, np.bincount(classes[classes >= 0]), positive)
     table, notes = _having(table, label, classes >= 0)
 
-    visible = measurable(table)
+    instrument = instrument_of(table)
+    visible = measurable(table, instrument)
     if features and group is not None:
         roles = dict.fromkeys(features, Role.MEASUREMENT) | ({group: Role.GROUP} if group else {})
     else:
         roles = column_roles(table, label, group, measured=features or visible or ())
-    group = next((name for name, role in roles.items() if role is Role.GROUP), None)
+    group = next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")
     if group:
@@ -126,7 +132,8 @@ def labelled(
         if (mixed := classes != classes[first_rows(units)][units]).any():
             raise InputError(f"row {table.index[mixed][0]}: its {label} differs within one {unit} of one {group}.")
 
-    used, left_out = _features({name: roles[name] for name in roles if name not in keys}, features, exclude, visible)
+    candidates = {name: role for name, role in roles.items() if name not in (*keys, COLUMN) or role is Role.SHARED}
+    used, left_out = _features(candidates, features, exclude, visible)
     values = feature_values(table, used)
     numbers = [name for name, role in roles.items() if role is Role.MEASUREMENT and table[name].dtype.kind == "f"]
     hidden = table[[name for name in numbers if visible is not None and name not in visible]]
@@ -147,6 +154,8 @@ def labelled(
         group=group,
         unit=unit,
         left_out=left_out,
+        instrument=instrument,
+        identifiers=table[[name for name, role in roles.items() if _may_name(table[name], role)]],
         hidden=hidden,
         notes=tuple(notes),
     )
@@ -185,8 +194,9 @@ def _having(table: pd.DataFrame, column: str, known: BoolArray) -> tuple[pd.Data
     ]
 
 
-def _as_list(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def _may_name(column: pd.Series, role: Role) -> bool:
+    named = role is Role.TEXT or (role is Role.IDENTIFIER and hint(column.name) in ("subject", "thing", "number"))
+    return role is Role.GROUP or (named and column.head(1000).nunique() > min(len(column), 1000) / 2)
 
 
 def _features(
@@ -197,7 +207,7 @@ def _features(
     for name, role in () if named else roles.items():
         if visible is not None and name not in visible:
             left_out.setdefault(name, "not measured by a probe")
-        elif role is not Role.MEASUREMENT:
+        elif role not in (Role.MEASUREMENT, Role.SHARED):
             left_out.setdefault(name, role.value)
     if used := [name for name in dict.fromkeys(named or roles) if name not in left_out]:
         return used, left_out

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emulator.arrays import BoolArray, IntArray
+from emulator.core.arrays import BoolArray, IntArray
 
 RARE = 200  # a sample keeps at least this many of a rare class, where there are so many
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from emulator.arrays import FloatArray
-from emulator.errors import InputError
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError
 
 
 class _AcceptsBlanks(TransformerMixin, BaseEstimator):

@@ -1,6 +1,5 @@
 """Cross-validation in which nothing is learnt from the rows being scored, nor from others of their group."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,10 +9,10 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.pipeline import Pipeline
 
-from emulator import limits
-from emulator.arrays import IntArray
-from emulator.errors import InputError, listed
-from emulator.progress import Progress, quietly
+from emulator.core import limits
+from emulator.core.arrays import IntArray, Names, as_list
+from emulator.core.errors import InputError, listed
+from emulator.core.progress import Progress, quietly
 from emulator.separability.calls import Calls, beside, row_columns, score_table, train_and_call, vote_table
 from emulator.separability.classifiers import FUSIONS, PAPER, QUICK, make_classifier
 from emulator.separability.ratios import require_few_features
@@ -44,11 +43,11 @@ def classify(
     *,
     label: str,
     positive: object | None = None,
-    features: Sequence[str] = (),
-    exclude: Sequence[str] = (),
+    features: Names = (),
+    exclude: Names = (),
     group: Group = None,
     unit: str | None = None,
-    classifiers: Sequence[str] = (),
+    classifiers: Names = (),
     ratios: bool = False,
     reduction: str = "pls",
     folds: int = 5,
@@ -61,7 +60,9 @@ def classify(
     gets its own. `vote` and `blend` fuse the other classifiers named, or `svm`, `knn` and `rf` if fewer than two are.
     """
     names = list(
-        dict.fromkeys(name.strip().lower() for name in classifiers or (("mlp", "svm", "rf") if ratios else PAPER))
+        dict.fromkeys(
+            name.strip().lower() for name in as_list(classifiers) or (("mlp", "svm", "rf") if ratios else PAPER)
+        )
     )
     singles = [name for name in names if name not in FUSIONS]
     members = singles if len(singles) > 1 else PAPER
@@ -119,14 +120,15 @@ def classify(
 
 
 def paper_protocol(
-    table: pd.DataFrame, *, label: str, positive: object | None = None, features: Sequence[str] = (), seed: int = 0
+    table: pd.DataFrame | str | Path, *, label: str, positive: object | None = None, features: Names = (), seed: int = 0
 ) -> pd.DataFrame:
     """Score `svm`, `knn` and `rf` as Matella et al. (2024) did: unscaled features, and the mean over 20 folds.
 
     Returns `classifier, auc, accuracy`.
     """
     rng = np.random.default_rng(seed)
-    samples = labelled(table, label=label, positive=positive, features=features)
+    with opened(table) as given:
+        samples = labelled(given, label=label, positive=positive, features=features)
     limits.require_at_most(len(samples.values), limits.SLOW_TRAINING_ROWS, "rows for the paper's protocol")
     if np.isnan(samples.values).any():
         raise InputError("the paper's protocol cannot use blank cells. Drop those rows, or use `classify`.")

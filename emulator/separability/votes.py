@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.errors import InputError, suggest
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.errors import InputError, suggest
 from emulator.separability.ranks import Ranking, between
 from emulator.separability.samples import Samples
 from emulator.tables.labels import repeats

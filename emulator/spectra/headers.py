@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 from math import pi
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 
 _SPELLINGS = {
     "frequency": r"f|freq|frequency|frequencies",
@@ -48,6 +48,7 @@ def parse(column: str, words: str | None = None) -> Header | None:
     text = re.sub(r"(?i)^% |-data$", "", text).translate(
         str.maketrans({"′": "'", "’": "'", '"': "''", "”": "''", "−": "-", "Ω": "ohm", "°": "deg"})
     )
+    text = re.sub(r"\b[Gg]rad\b", "deg", text)  # German, and not giga-radians
     sign, text = (
         (-1, text[minus.end() :]) if (minus := re.match(r"-|(minus|neg|negative)[ _.]+", text, re.I)) else (1, text)
     )

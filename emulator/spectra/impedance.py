@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import FloatArray
-from emulator.columns import numeric
-from emulator.errors import InputError, caution, listed
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError, caution, listed
 from emulator.spectra.headers import Header
 from emulator.spectra.kramers_kronig import misfit
+from emulator.tables.columns import numeric
 
 Reading = dict[str, Header]  # the column of each quantity, at one frequency or down a long table
 
@@ -37,6 +37,15 @@ def _without_raw_counts(table: pd.DataFrame, headers: Sequence[Header]) -> Seque
     """The AD5933's software writes its registers as `Real`, `Imaginary` and `Magnitude`, beside the reading."""
     named = {header.column.lower(): header for header in headers}
     if not {"impedance", "phase", "real"} <= named.keys():
+        if (
+            {"real", "imaginary", "magnitude"} <= named.keys()
+            and not any((_values(table, named[name]) % 1 > 0).any() for name in ("real", "imaginary"))
+            and (_values(table, named["magnitude"]) % 1 > 0).any()
+        ):
+            raise InputError(
+                "'Real' and 'Imaginary' are whole numbers, as an AD5933's raw counts are. Give its 'Impedance' and "
+                "'Phase' or, if these are ohms, name them 'Real (ohm)' and 'Imaginary (ohm)'."
+            )
         return headers
     real = _values(table, named["real"])
     if np.any(real % 1 > 0) or np.abs(real).max() > 2**15:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emulator.arrays import ComplexArray, FloatArray
+from emulator.core.arrays import ComplexArray, FloatArray
 
 
 def misfit(frequency_hz: FloatArray, impedance: ComplexArray) -> float:

@@ -3,34 +3,48 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from emulator.columns import numeric, numeric_columns
-from emulator.dispersion import FREQUENCIES_HZ
-from emulator.errors import InputError, caution, listed
+from emulator.core.errors import InputError, caution, listed
+from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.spectra.headers import Header, names_a_frequency, parse, parse_wide
 from emulator.spectra.impedance import UNHEADED, Reading, by_quantity, parts, with_names
+from emulator.spectra.instrument import COLUMN, Instrument, instrument_of
 from emulator.spectra.spectra import Grid, Spectra, on_grids
 from emulator.spectra.sweeps import find_sweeps
 from emulator.tables import naming, read_table
+from emulator.tables.columns import numeric, numeric_columns, respell
 from emulator.tables.roles import Role, column_roles
 
+SpectraSource = Spectra | pd.DataFrame | str | Path
 _Parts = tuple[pd.DataFrame, list[Grid], list[Grid]]  # labels, real, imaginary
-_AMBIENT = re.compile(r"time|temp|celsius|date|point|pt$|pH$", re.IGNORECASE)  # these say nothing of the reading
+_AMBIENT = re.compile(r"time|temp|celsius|date|point|pt$", re.IGNORECASE)  # these say nothing of the reading
 
 
-def read_spectra(source: str | Path | pd.DataFrame, frequencies_hz: Sequence[float] = FREQUENCIES_HZ) -> Spectra:
+def read_spectra(source: SpectraSource, frequencies_hz: Sequence[float] | None = None) -> Spectra:
     """Read spectra from a file or a DataFrame, in any of the forms that docs/files.md lists.
 
-    `frequencies_hz` are the study's, ascending: those of the columns Z1, Z2, … and X1, X2, …, and the default band.
+    `frequencies_hz` are the study's, ascending, and their ends are the default band. The columns Z1, Z2, … and X1, X2,
+    … are at those frequencies too, unless the table records its instrument.
     """
+    if isinstance(source, Spectra):
+        return source
     if not isinstance(source, pd.DataFrame):
         with naming(source):
             return read_spectra(read_table(source, unheaded=UNHEADED), frequencies_hz)
     table = with_names(source) if tuple(source.columns) == UNHEADED else source.rename(columns=str)
+    expected = tuple(FREQUENCIES_HZ if frequencies_hz is None else frequencies_hz)
+    instrument = numbered = Instrument(count=len(expected), frequencies_hz=expected)
+    if (recorded := instrument_of(table)) and recorded.frequencies_hz:
+        table = respell(table, [COLUMN]).drop(columns=COLUMN)
+        numbered = instrument if str(replace(recorded, discs=None, layout=None)) == str(instrument) else recorded
+        instrument = replace(
+            numbered if frequencies_hz is None else instrument, discs=recorded.discs, layout=recorded.layout
+        )
     if not len(table):
         raise InputError("the table has no rows.")
     headers = [header for column in table.columns if (header := parse(column))]
@@ -39,13 +53,13 @@ def read_spectra(source: str | Path | pd.DataFrame, frequencies_hz: Sequence[flo
     if "frequency" in quantities and (len(quantities) > 1 or len(wide) < 3):
         labels, real, imaginary = _long(table, headers)
     elif len(wide) > 1:
-        labels, real, imaginary = _wide(table, wide, frequencies_hz)
+        labels, real, imaginary = _wide(table, wide, numbered)
     else:
         raise InputError(
             f"no spectra were found among the columns {listed(table.columns)}. Give a spectrum a row, in columns such "
             "as Z1 or '100 Hz', or a frequency a row, in columns such as freq_hz, z_real and z_imag."
         )
-    return Spectra(labels, tuple(real), tuple(imaginary), (frequencies_hz[0], frequencies_hz[-1]))
+    return Spectra(labels, tuple(real), tuple(imaginary), instrument)
 
 
 def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
@@ -76,8 +90,8 @@ def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
     return labels, *grids
 
 
-def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], frequencies_hz: Sequence[float]) -> _Parts:
-    count = len(frequencies_hz)
+def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], instrument: Instrument) -> _Parts:
+    count = instrument.count
     if with_unit := [found for found in wide if found[2]]:  # then a bare number is something else, such as a year
         wide = with_unit if len(with_unit) > 1 else wide
     if len(lettered := [found for found in wide if not found[0].column.isdecimal()]) > len(wide) / 2:
@@ -95,7 +109,9 @@ def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], frequenci
         at_number[number].append(header)
     readings = [by_quantity(table, at_number[number]) for number in numbers]
     real, imaginary = parts(table, readings)
-    frequency_hz = np.array([frequencies_hz[int(number) - 1] for number in numbers] if numbered else numbers)
+    frequency_hz = np.array(
+        [instrument.outputs[f"Z{k:g}"].frequency_hz for k in numbers] if numbered else numbers, float
+    )
     members = np.arange(len(table))
     labels = table.drop(columns=[header.column for header, _, _ in wide])
     series = {name: re.sub(r"\d+(\.\d+)?", "#", name) for name in numeric_columns(labels)}  # such as P1, P2, …

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 
-from emulator.arrays import FloatArray, IntArray
-from emulator.errors import InputError
+from emulator.core.arrays import FloatArray, IntArray
+from emulator.core.errors import InputError
+from emulator.spectra.instrument import Instrument
 
 MATCH = np.log(1.01)  # an end of a spectrum stands for any frequency this near it: 76 Hz as typed is 76.3 Hz
 _CLOSE = np.log(1.5)
@@ -62,7 +63,7 @@ class Spectra:
     labels: pd.DataFrame  # a spectrum a row, indexed by the row of the table at which it starts
     real: tuple[Grid, ...]
     imaginary: tuple[Grid, ...]
-    band_hz: tuple[float, float]  # the study's first and last frequency, which define Z1 and Z14
+    instrument: Instrument  # the probe, if the table recorded it, and the frequencies whose ends define the indices
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,23 +1,29 @@
 """The three indices of each measured spectrum, or the reason why it has none."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from emulator.arrays import FloatArray
-from emulator.columns import keep_observed
-from emulator.dispersion import SMALLEST_FALL, mid_frequency
-from emulator.errors import InputError
-from emulator.spectra.spectra import MATCH, WIDEST_GAP, Grid, Spectra
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError
+from emulator.spectra.dispersion import SMALLEST_FALL, mid_frequency
+from emulator.spectra.instrument import COLUMN, recording
+from emulator.spectra.reading import SpectraSource, read_spectra
+from emulator.spectra.spectra import MATCH, WIDEST_GAP, Grid
+from emulator.tables.columns import keep_observed
 
 
-def indices(spectra: Spectra, band: tuple[float, float] | None = None) -> pd.DataFrame:
-    """Return a spectrum a row: its labels, then `Z1`, `Z14`, `fmid` and `note`.
+def indices(spectra: SpectraSource, band: tuple[float, float] | None = None) -> pd.DataFrame:
+    """Return a spectrum a row: its labels, then `Z1`, `Z14`, `fmid`, `note` and `instrument`.
 
     Z1 and Z14 are the real part in Ω at the ends of `band` (in Hz; by default the study's), and fmid is the frequency
     at which it first crosses their mean. An index that a spectrum does not determine is NaN, and `note` says why.
+    For a study of n frequencies the upper end is Zn, as in its runs and cohorts.
     """
-    low, high = spectra.band_hz if band is None else band
+    spectra = read_spectra(spectra)
+    low, *_, high = band or spectra.instrument.frequencies_hz or ()
     if not 0 < low < high < np.inf:
         raise InputError(f"The band {low:g} to {high:g} Hz must run from a positive frequency up to a higher one.")
     values = np.full((len(spectra), 3), np.nan)
@@ -26,8 +32,9 @@ def indices(spectra: Spectra, band: tuple[float, float] | None = None) -> pd.Dat
         ends = grid.at(np.array([low, high]))
         values[grid.members, :2] = ends
         values[grid.members, 2], notes[grid.members] = _fmid(grid, low, high, ends)
-    columns = {"Z1": values[:, 0], "Z14": values[:, 1], "fmid": values[:, 2], "note": notes}
-    return keep_observed(spectra.labels, columns).assign(**columns)
+    instrument = replace(spectra.instrument, frequencies_hz=(low, high))
+    columns = dict(zip(instrument.indices, values.T, strict=True)) | {"note": notes}
+    return recording(keep_observed(spectra.labels, [*columns, COLUMN]).assign(**columns), instrument)
 
 
 def _fmid(grid: Grid, low: float, high: float, ends: FloatArray) -> tuple[FloatArray | float, NDArray[np.str_] | str]:

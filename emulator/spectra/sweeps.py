@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import BoolArray, FloatArray, IntArray
-from emulator.errors import InputError
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.errors import InputError
 from emulator.tables.labels import subdivide
 from emulator.tables.names import hint
 
@@ -27,7 +27,7 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
     point = pd.factorize(frequency_hz)[0]
 
     group = np.zeros(len(others), dtype=np.intp)
-    named = {name for name in codes if hint(name)}
+    named = {name for name in codes if hint(name) not in (None, "number")}
     numeric = set(others.select_dtypes("number"))
     for name in sorted(codes, key=lambda name: (name not in named, name in numeric, -_evenness(codes[name], point))):
         code, finer = codes[name], subdivide(group, codes[name])

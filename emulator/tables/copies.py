@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from emulator.arrays import FloatArray, IntArray
+from emulator.core.arrays import FloatArray, IntArray
 from emulator.tables.likeness import grid_step
 
 _SAMPLE = 50_000  # rows, from which the chance of agreement is estimated

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.tables.formats import require_size
 from emulator.tables.layout import HEAD_ROWS, Cells, Row, extent, find_delimiter, find_header, is_number
 
@@ -40,6 +40,8 @@ def delimited_cells(path: Path, unheaded: Row) -> Cells:
     body = [row for row, _ in head[start:] if extent(row)]
     if not body:
         return Cells(names, [], pd.RangeIndex(0))
+    if delimiter == "\t" and names[-1] and all(extent(row) == len(names) + 1 for row in body):
+        names = ["", *names]  # R gives its row names no heading
     # The header and the rows may differ in how many empty cells trail them.
     fitting = Counter(len(row) for row in body if extent(row) <= len(names) and len(row) >= extent(names))
     width = fitting.most_common(1)[0][0] if fitting else len(names)

@@ -6,12 +6,14 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import BoolArray, FloatArray
-from emulator.errors import InputError
+from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.errors import InputError
 
 _MOST_ROWS = 12
 _TYPED_ROWS = 100_000  # nobody adds a bare footer under more
-_PLAINLY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|st(andar)?d\.? ?dev(iation)?)\.?:?", re.I)
+_PLAINLY = re.compile(
+    r"(grand )?(totals?|sum|mean|average|avg|median|st(andar)?d?[. _]*dev(iation|[._]?[sp])?)\.?:?", re.I
+)
 _PERHAPS = re.compile(r"(s\.?[de]\.?|std|sem|min(imum)?|max(imum)?|n|count|var(iance)?|cv|range|iqr)\W*", re.I)
 
 
@@ -33,19 +35,21 @@ def summary_rows(table: pd.DataFrame) -> int:
     named = plainly | perhaps
     for first in range(len(tail)) if numbers.shape[1] else ():
         count = len(tail) - first
-        if len(table) - count < 2 or not (named | unnamed)[first:].all():
+        if len(table) - count < 2 or not (plainly[first:].any() or (named | unnamed)[first:].all()):
             continue
         if named[first]:
             values = numbers.to_numpy(float, na_value=np.nan)
             if _matches(values[-count], _moments(values[:-count]) + _others(values[:-count])):
                 return count
-        elif len(table) <= _TYPED_ROWS and count <= 2:  # with no name: a mean above an sd, or one after an empty row
+        elif (
+            len(table) <= _TYPED_ROWS and count <= 2 and unnamed[first:].all()
+        ):  # with no name: a mean above an sd, or one after an empty row
             values = numbers.to_numpy(float, na_value=np.nan)
             mean, total, *sds = _moments(values[:-count])
             if _matches(values[-count], [mean, total]) and (_matches(values[-1], sds) or set_apart[first]):
                 return count
     for first in np.flatnonzero(plainly).tolist():
-        if (plainly | perhaps | unnamed)[first:].all():
+        if (named | unnamed)[first:].all() or plainly[first:].sum() > 1:
             raise InputError(f"row {tail.index[first]} is named as if it sums up the other rows. Delete it.")
     return 0
 

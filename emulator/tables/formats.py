@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emulator import limits
-from emulator.errors import InputError, listed
+from emulator.core import limits
+from emulator.core.errors import InputError, listed
 
 EXTENSIONS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".parquet")
 

@@ -3,10 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import IntArray
-from emulator.columns import MISSING
+from emulator.core.arrays import IntArray
+from emulator.tables.columns import MISSING
 
-_NO_LABEL = (MISSING - {"none"}) | {"?"}  # `None` is a class beside `Mild` and `Severe`
+_NO_LABEL = (MISSING - {"none"}) | {
+    "?",
+    ".",
+    "n.a.",
+    "n.d.",
+    "unknown",
+    "missing",
+}  # `None` is a class beside `Mild` and `Severe`
 
 
 def spelling(value: object) -> str:
@@ -16,7 +23,7 @@ def spelling(value: object) -> str:
 
 def key(value: object) -> str:
     """Return what two spellings of one label share."""
-    return spelling(value).casefold()
+    return spelling(value).casefold().replace("−", "-")
 
 
 def levels(column: pd.Series) -> tuple[IntArray, list[str]]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from emulator.columns import MISSING
-from emulator.errors import InputError
+from emulator.core.errors import InputError
+from emulator.tables.columns import MISSING
 
 HEAD_ROWS = 200
 Row = Sequence[str]
@@ -78,6 +78,8 @@ def find_header(rows: Sequence[Row], unheaded: Row) -> tuple[list[str], int]:
     if any(map(is_number, header)) and not _names_numbers(header, [row for _, row in filled[at + 1 :]]):
         if at and _is_words(filled[at - 1][1]) and not (unheaded and _is_comment(filled[at - 1][1])):
             k, header = filled[at - 1]  # the header is there, but shorter than its rows
+        elif at and _is_comment(above := filled[at - 1][1]) and len(above[0][1:].split()) == width and not unheaded:
+            return above[0][1:].split(), k  # as NumPy writes a header, whatever the delimiter
         elif 2 * sum(map(is_number, header)) > width:
             if sum(map(is_number, header)) == width == len(unheaded):
                 return list(unheaded), k
@@ -104,6 +106,8 @@ def _names_numbers(row: Row, below: Sequence[Row]) -> bool:
 
     They are if they run one way, or if a word beside them is unlike the column under it: numbers, or a few labels.
     """
+    if below and _is_words(below[0]) and not is_number(row[0]):  # samples in columns, above their labels
+        return True
     for k, cell in enumerate(row[:50]):
         under = [other[k] for other in below if k < len(other) and other[k].strip()]
         if cell.strip().lower() not in MISSING and not is_number(cell) and len(under) > 3:

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import bdtr, chdtr, fdtrc, stdtr
 
-from emulator.arrays import FloatArray, IntArray
+from emulator.core.arrays import FloatArray, IntArray
 from emulator.tables.names import Hint
 
 Verdict = Literal["group", "doubtful"] | None
@@ -72,6 +72,11 @@ class Likeness:
     @property
     def is_pure(self) -> bool:
         return self.classes.within <= _PURE and self._goes_with_classes
+
+    @property
+    def names_patients(self) -> bool:
+        """The strongest evidence: many values, each of one class, whose rows are far more alike than chance."""
+        return self.classes.values >= MANY and self.is_pure and self.measurements.is_alike(_FAR_MORE_ALIKE, self.alpha)
 
     @property
     def strength(self) -> float:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Hint = Literal["subject", "thing", "counter", "kind"]
+Hint = Literal["subject", "thing", "counter", "number", "kind"]
 
 _NUMBER = r"( ?(id|idx|index|no|nr|num|number|code|name|#))?"
 _HINTS: dict[Hint, str] = {
@@ -12,6 +12,7 @@ _HINTS: dict[Hint, str] = {
     "thing": rf"(case|sample|specimen|site|well|slide|image|spectrum){_NUMBER}|(.* )?id|id .*|[ps]id|barcode|accession",
     "counter": rf"(row|record|obs|serial|run|group|batch|fold|placement|replicate|repeat|sweep|scan|cycle){_NUMBER}"
     r"|(.* )?(idx|object number)|index( \d+)?|no|nr|#|unnamed: \d+",
+    "number": r".* (no|nr|num|number|code)",  # of a ward, or of cells?
     "kind": r"(.* )?(label|name|class|tissue|study|type|subtype|grade|stage|diagnosis)",
 }
 
@@ -23,5 +24,5 @@ def words(name: object) -> str:
 
 @lru_cache(maxsize=2**15)
 def hint(name: object) -> Hint | None:
-    """Tell a name for a person, for a thing that was measured, for a running number, or for a category."""
+    """Tell a name for a person, a thing that was measured, a running number, some other number, or a category."""
     return next((each for each, pattern in _HINTS.items() if re.fullmatch(pattern, words(name))), None)

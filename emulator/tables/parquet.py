@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.tables.formats import require_size
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
-from emulator import limits
-from emulator.errors import InputError, caution, listed
+from emulator.core import limits
+from emulator.core.errors import InputError, caution, listed
 from emulator.tables.delimited import delimited_cells
 from emulator.tables.footers import summary_rows
 from emulator.tables.formats import extension, naming, require_size, unescape_formulas
@@ -117,6 +117,8 @@ def opened(table: pd.DataFrame | str | Path) -> Iterator[pd.DataFrame]:
     """Yield a table that is given either as itself or as a file, whose name then starts any message about it."""
     if isinstance(table, pd.DataFrame):
         yield table
+    elif not isinstance(table, str | Path):
+        raise InputError(f"A table is a DataFrame or the path of a file, and not a {type(table).__name__}.")
     else:
         with naming(table):
             yield read_table(table)

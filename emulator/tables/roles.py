@@ -1,16 +1,17 @@
 """What each column of a table is: a label, a group, an identifier or a measurement."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from emulator.arrays import FloatArray, IntArray
-from emulator.columns import numeric_columns
-from emulator.errors import InputError
+from emulator.core.arrays import FloatArray, IntArray
+from emulator.core.errors import InputError
+from emulator.tables.columns import numeric_columns
 from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, levels, renumber, subdivide
 from emulator.tables.likeness import MANY, Distances, Likeness, Verdict
@@ -27,6 +28,7 @@ _NEIGHBOURS = 20  # pairs one apart. A measurement then has about half as many t
 class Role(StrEnum):
     LABEL = "restates the label"
     GROUP = "groups the rows"
+    SHARED = "a measurement that groups the rows"
     IDENTIFIER = "row number or identifier"
     MEASUREMENT = "measurement"
     TEXT = "not numbers"
@@ -60,12 +62,13 @@ def column_roles(
         found = [str(named)]
     else:
         found = _groups(rows, candidates, insist=group is None and named is None) or ([named] if named else [])
-    roles |= dict.fromkeys(found, Role.IDENTIFIER)
+    shared = [name for name in found if name != named and rows.is_one_of_several(name)]
+    roles |= {name: Role.IDENTIFIER for name in found if name not in shared}
     if found and group is not False:
-        roles[found[-1]] = Role.GROUP
+        roles[found[-1]] = Role.SHARED if found[-1] in shared else Role.GROUP
     within = [rows.codes(name) for name in found if name in rows.columns] or [copies]
     for name in (name for name in unsettled if roles[name] is Role.MEASUREMENT):
-        if any(_numbers_things(rows.columns[name], each) for each in within):
+        if any(_numbers_things(rows.columns[name], each, hint(name) == "number") for each in within):
             roles[name] = Role.IDENTIFIER
     return roles
 
@@ -142,6 +145,23 @@ class _Rows:
         whole = [name for name in copied if _is_whole(self.columns[name]) and not spared[name]]
         return [name for name in names if name not in copied or [name] == whole]
 
+    def is_one_of_several(self, name: str) -> bool:
+        """Tell whether a measurement parts the rows just as others do, and so is no more an identifier than they."""
+        codes, whole = self.codes(name), _is_whole(self.columns[name])
+        others = [other for other in self.measurements - {name} if _is_whole(self.columns[other]) == whole]
+        return name in self.measurements and any(np.mean(self.codes(other) == codes) > 0.9 for other in others)
+
+    def pairs(self, names: list[str]) -> "_Rows":
+        """Return the pairs of columns that might name a patient together, such as a cage and an ear tag."""
+        sizes = {name: len(pd.unique(self.columns[name])) for name in names[:50] if _is_whole(self.columns[name])}
+        few = [name for name, size in sizes.items() if 1 < size <= len(self.classes) / 4 and hint(name) != "kind"][:8]
+        columns = {
+            f"{a}' and '{b}": subdivide(self.codes(a), self.codes(b)).astype(float)
+            for a, b in combinations(few, 2)
+            if not {a, b} <= self.measurements
+        }
+        return replace(self, columns=columns, profile=self.profile.drop(columns=few, errors="ignore"))
+
     def repeats(self, name: str) -> bool:
         return not pd.Index(self.columns[name]).dropna().is_unique
 
@@ -210,6 +230,14 @@ def _groups(rows: _Rows, candidates: list[str], insist: bool, finest: bool = Tru
     if merits:
         best = max(merits, key=merits.__getitem__)
         return [best, *_groups(rows.by_group(best), candidates, insist=False, finest=False)]
+    pairs = rows.pairs(candidates) if insist and not doubtful else replace(rows, columns={})
+    for name in pairs.columns:
+        likeness = pairs.judge(name, _ALPHA / len(pairs.columns))[1]
+        if likeness and likeness.names_patients:
+            raise InputError(
+                f"rows that share both '{name}' are so alike that they may be one patient's. If so, join the two in "
+                "one column and name it with --group. If not, add --no-group."
+            )
     if doubtful and insist:
         raise InputError(
             f"rows that share a value of '{doubtful[0]}' are so alike that it may stand for a patient, and they would "
@@ -219,7 +247,7 @@ def _groups(rows: _Rows, candidates: list[str], insist: bool, finest: bool = Tru
     return []
 
 
-def _numbers_things(values: FloatArray, groups: IntArray) -> bool:
+def _numbers_things(values: FloatArray, groups: IntArray, so_named: bool) -> bool:
     """Tell whether whole numbers count something: the groups or their parts, or the rows within each group.
 
     A counter never gives two things one number, however close it runs. A measurement would.
@@ -229,7 +257,8 @@ def _numbers_things(values: FloatArray, groups: IntArray) -> bool:
     if len(values) < MANY or not _is_whole(values):
         return False
     once = np.sort(first_rows(subdivide(groups, pd.factorize(values)[0])))
-    if len(once) > _NEIGHBOURS and (np.diff(values[once]) > 0).all():
+    steps, distinct = np.diff(values[once]), len(np.unique(values)) == len(once)
+    if len(once) > _NEIGHBOURS and distinct and (so_named or (steps > 0).all() or (steps < 0).all()):
         return True
     order = np.lexsort((values, groups))
     for gaps in (np.diff(np.sort(values[once])), np.diff(values[order])[np.diff(groups[order]) == 0]):

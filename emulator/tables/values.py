@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emulator.columns import MISSING
-from emulator.errors import InputError
+from emulator.core.errors import InputError
+from emulator.tables.columns import MISSING
 from emulator.tables.formats import unescape_formulas
 from emulator.tables.names import hint
 

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 from openpyxl.utils import range_boundaries
 
-from emulator import limits
-from emulator.errors import InputError, listed
+from emulator.core import limits
+from emulator.core.errors import InputError, listed
 from emulator.tables.formats import require_size
 from emulator.tables.layout import HEAD_ROWS, Cells, Row, extent, find_header
 

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from emulator import limits
-from emulator.files import atomic_write, require_writable
+from emulator.core import limits
+from emulator.core.files import atomic_write, require_writable
 from emulator.tables.formats import escape_formulas, extension, naming
+from emulator.tables.reading import read_table
 
 _TEXT = (pa.string(), pa.large_string())
 _LABELS = pa.dictionary(pa.int32(), pa.string())
@@ -28,10 +29,11 @@ def check_writable(path: str | Path, rows: int | None = None) -> None:
     require_writable(path)
 
 
-def write_table(table: pd.DataFrame, path: str | Path) -> None:
+def write_table(table: pd.DataFrame | str | Path, path: str | Path) -> None:
     """Write a table, without its index, as CSV, xlsx or Parquet, or with tabs under any other of its extensions."""
-    check_writable(path, len(table))
-    write_chunks([table], path)
+    rows = table if isinstance(table, pd.DataFrame) else read_table(table)
+    check_writable(path, len(rows))
+    write_chunks([rows], path)
 
 
 def write_chunks(tables: Iterable[pd.DataFrame], path: str | Path) -> None:

@@ -1,13 +1,11 @@
-"""The four-electrode probe, and the shapes in which current can cross a disc."""
+"""The four-electrode probe."""
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy.special import eval_jacobi, gamma
 
-from emulator.arrays import ComplexArray, FloatArray
+from emulator.core.arrays import ComplexArray
 
 Point = tuple[float, float]
 
@@ -53,30 +51,3 @@ class Probe:
         if abs(direction) < 1e-6 * self.radius:
             direction = source - sink
         return self.shifted(offset * direction / abs(direction))
-
-
-@cache
-def disc_currents(degree: int, gauge: int, rings: int) -> tuple[ComplexArray, FloatArray, FloatArray]:
-    """Return quadrature points on the unit disc, the current of each shape through each point, and its energy.
-
-    A shape is a polynomial up to `degree` times 1/√(1 − ρ²), the singularity at an electrode's rim. The polynomials
-    are orthogonal under that weight, so the first shape carries unit current and the others carry none. A last shape
-    has `gauge` waves round the rim. On a half-space of unit admittivity, each shape's potential on its own disc is λ
-    times its polynomial, which gives its energy ∫ φ j dA.
-    """
-    height, weight = np.polynomial.legendre.leggauss(2 * rings)  # √(1 − ρ²), in which the weight is uniform
-    rho, weight = np.sqrt(1 - height[rings:, None] ** 2), weight[rings:, None] / (4 * rings)
-    angle = 2 * np.pi * (np.arange(4 * rings) + 0.5 * np.arange(rings)[:, None]) / (4 * rings)
-    shapes = [
-        (m, n, wave)
-        for m in range(degree + 1)
-        for n in range((degree - m) // 2 + 1)
-        for wave in (np.cos, np.sin)[: 2 if m else 1]
-    ]
-    currents, energies = [], []
-    for m, n, wave in [*shapes, (gauge, 0, np.cos)]:
-        polynomial = rho**m * eval_jacobi(n, m, -0.5, 1 - 2 * rho**2) * wave(m * angle)
-        eigenvalue = gamma(n + m + 0.5) * gamma(n + 0.5) / (4 * np.pi * gamma(n + m + 1) * gamma(n + 1))
-        currents.append((weight * polynomial).ravel())
-        energies.append(eigenvalue * np.sum(weight * polynomial**2))
-    return (rho * np.exp(1j * angle)).ravel(), np.transpose(currents), np.array(energies)

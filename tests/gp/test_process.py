@@ -15,7 +15,7 @@ def simulator(x):
 
 
 def fitted(y, x=X):
-    return fit_process(tuple("abc"[: y.shape[1]]), x, y, np.ones(x.shape[1], bool), np.ones(len(x), bool), seed=0)
+    return fit_process(x, y, np.ones(x.shape[1], bool), np.ones(len(x), bool), seed=0)
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,8 @@ from sklearn.model_selection import cross_val_score
 
 import emulator as eis
 from emulator import Caution, InputError
+from emulator.emulation.ranges import around_runs
 from emulator.gp import selection
-from emulator.gp.ranges import around_runs
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -192,7 +192,7 @@ def test_a_saved_emulator_predicts_the_same_in_a_new_process(model, tmp_path):
 
 def test_format_1_still_opens():
     """The file holds y = exp(b) / a, a constant, and their study. It is never regenerated."""
-    model = eis.load_emulator(DATA / "format-1.json")
+    model = eis.load_emulator(DATA / "released/constant.json")
     row = model.predict({"a": 0.25, "b": 0.5}).iloc[0]
     assert row.y_low < np.exp(0.5) / 0.25 < row.y_high < 1.01 * row.y_low
     assert (row.flat, model.study.inputs["c"], model.validation["q2"][0] > 0.999) == (7, 2, True)
@@ -208,7 +208,7 @@ def test_format_1_still_opens():
     ],
 )
 def test_damaged_and_newer_files_say_so(tmp_path, damage, message):
-    text = (DATA / "format-1.json").read_text()
+    text = (DATA / "released/constant.json").read_text()
     (tmp_path / "m.json").write_text(json.dumps(json.loads(text), indent=1))
     assert eis.load_emulator(tmp_path / "m.json").outputs == ("y", "flat")
     (tmp_path / "m.json").write_text(damage(text))
@@ -242,5 +242,5 @@ def test_runs_at_other_frequencies_are_refused():
         lambda: eis.train(table, "parathyroid"),
         lambda: eis.validate(eis.load_emulator("parathyroid"), table),
     ):
-        with pytest.raises(InputError, match="end at Z15"):
+        with pytest.raises(InputError, match="Z1 to Z15"):
             attempt()

@@ -8,7 +8,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.svm import SVC
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.separability import CLASSIFIERS, auc, make_classifier
 from emulator.separability.estimators import SupportVectorMachine
 from emulator.separability.transforms import LogMagnitudes

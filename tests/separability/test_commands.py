@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 from emulator.cli import app
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.report.separability import ratio_bars, roc_curves, score_plot
 from emulator.separability import ratio_scores, roc, top_ratios
 

@@ -161,3 +161,32 @@ def test_a_blind_table_may_reuse_numbers_but_not_patients(rng):
     ]:
         with pytest.raises(eis.InputError, match=message):
             call_blind(trained, blind)
+
+
+def test_a_measurement_that_shows_the_groups_stays_a_feature(rng):
+    table, who = nuclei(rng, spread=0)
+    samples = labelled(table.drop(columns="key").assign(hour=rng.random(len(who))), label="dx")
+    assert len(samples.features) == 7
+    np.testing.assert_array_equal(samples.groups, who)
+
+
+def test_a_patient_who_is_named_by_two_columns_or_not_at_all(rng):
+    table, who = nuclei(rng, written="text")
+    with pytest.raises(eis.InputError, match="both 'cage' and 'ear'"):
+        labelled(table.drop(columns="key").assign(cage=np.array(list("ABCDEFGH"))[who // 5], ear=who % 5), label="dx")
+    assert len(labelled(table.assign(key=table.key.mask(table.index % 4 == 1, "unknown")), label="dx").values) == 120
+
+
+@pytest.mark.parametrize(("name", "order"), [("ticket", slice(None, None, -1)), ("lab number", "shuffled")])
+def test_scattered_serial_numbers_are_no_feature(rng, name, order):
+    table = pd.DataFrame({name: rng.integers(1, 30, 100).cumsum(), "x": rng.random(100), "dx": np.arange(100) < 50})
+    assert labelled(
+        table.sample(frac=1, random_state=rng) if order == "shuffled" else table[order], label="dx"
+    ).features == ("x",)
+
+
+@pytest.mark.parametrize(("spread", "kept"), [(0.05, []), (0.7, ["key"])])
+def test_a_blind_table_of_the_same_patients_other_rows_is_refused(rng, spread, kept):
+    table = nuclei(rng, spread=spread, written="text")[0][[*(f"f{k}" for k in range(6)), "dx", *kept]]
+    with pytest.raises(eis.InputError, match="not blind"):
+        call_blind(eis.classify(table[::4], label="dx", classifiers="qda"), table[1::4])

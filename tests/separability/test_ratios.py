@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.separability import auc, classify, make_classifier, ratio_scores, top_ratios
 from emulator.separability.ratios import SelectedRatios, ratio_steps
 from emulator.separability.samples import labelled

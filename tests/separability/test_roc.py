@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu, norm
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.separability import auc, roc
 from emulator.separability.ranks import Ranking, area
 

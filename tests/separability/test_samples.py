@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emulator.errors import InputError
+from emulator.core.errors import InputError
 from emulator.separability.samples import labelled
 from emulator.tables import read_table, write_table
 

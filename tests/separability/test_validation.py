@@ -7,8 +7,8 @@ from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.svm import SVC
 
-from emulator import limits
-from emulator.errors import InputError
+from emulator.core import limits
+from emulator.core.errors import InputError
 from emulator.separability import RULES, call_blind, classify, make_classifier, paper_protocol
 from emulator.separability.sampling import deal_folds, sample_groups
 

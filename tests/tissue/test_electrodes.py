@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emulator.tissue.electrodes import potential, transfer_impedance
-from emulator.tissue.medium import Anatomy
+from emulator.tissue.fem.electrodes import potential, transfer_impedance
+from emulator.tissue.fem.medium import Regions
+from emulator.tissue.fem.sheets import Sheet
 from emulator.tissue.probe import Probe
 
 SIDE = 0.5**0.5
@@ -16,8 +17,10 @@ SCATTERED = Probe(drive=((0, 0.1), (1.1, -0.4)), sense=((0.2, 0.9), (2.4, 1)), r
 BED, GLAND, FASCIA = 0.25 + 0.1j, 0.08 + 0.06j, 0.35 + 1.5j
 
 
-def anatomy(bed=BED, gland=GLAND, fascia=FASCIA, **sizes):
-    return Anatomy(bed=np.array([bed]), gland=np.array([gland]), fascia=np.array([fascia]), **sizes)
+def anatomy(bed=BED, gland=GLAND, fascia=FASCIA, gland_radius=0, fascia_thickness=0, above=()):
+    sheets = [*above, (fascia_thickness, fascia)] if fascia_thickness else above
+    sheets = tuple(Sheet(thickness, np.array([gamma])) for thickness, gamma in sheets)
+    return Regions(bed=np.array([bed]), gland=np.array([gland]), gland_radius=gland_radius, sheets=sheets)
 
 
 def impedance(probe=SQUARE, resolution=1, **tissue):

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emulator.errors import InputError
-from emulator.solver import Solver
-from emulator.studies import load_study
+from emulator.core.errors import InputError
+from emulator.simulation.solver import Solver
+from emulator.study.files import load_study
 from emulator.tissue.parameters import DEFAULTS
 
 DATA = Path(__file__).parents[1] / "data"
@@ -18,7 +18,7 @@ GLAND = {"x_cell_um": 9.0, "y_cell_um": 6.0, "d_ecs_um": 0.5, "d_para_mm": 3.5, 
 def test_matches_an_independent_solver(row):
     case = CASES.loc[[row]]
     solver = Solver(load_study(case.study.item()))
-    ours, theirs = (table[solver.outputs].iloc[0] for table in (solver(case), case))
+    ours, theirs = (table[list(solver.outputs)].iloc[0] for table in (solver(case), case))
     z, reference = (v.filter(regex="^Z").to_numpy() + 1j * v.filter(regex="^X").to_numpy() for v in (ours, theirs))
     assert z == pytest.approx(reference, rel=5e-3)
     assert ours.to_dict() == pytest.approx(theirs.to_dict(), rel=5e-3)

@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 from skfem import Basis, BilinearForm, ElementHex2, MeshHex, condense, solve
 from skfem.helpers import dot, grad
 
-from emulator.tissue.unit_cell import CELL, FOLLICLE, NestedBoxes, effective_admittivity
+from emulator.tissue.fem.unit_cell import effective_admittivity
+from emulator.tissue.materials import NestedBoxes
 
 ONE_FREQUENCY = np.array([1e5])
 MATERIALS = np.array([[0.5 + 0.1j], [0.02 + 0.05j], [1.1 + 0.3j]])
 
 
 def admittivity(materials=MATERIALS, resolution=1, **sizes):
-    boxes = NestedBoxes(**{"width": 40, "height": 30, "shell": 5, "gap": 2, "grading": FOLLICLE} | sizes)
+    boxes = NestedBoxes(**{"width": 40, "height": 30, "shell": 5, "gap": 2, "mesh": "follicle"} | sizes)
     return effective_admittivity(boxes, ONE_FREQUENCY, materials, resolution)[0]
 
 
@@ -59,7 +60,7 @@ def test_refinement_converges_from_above():
 def test_projection_matches_a_solve_at_each_frequency(decades):
     frequency = np.logspace(*decades, 10)
     gamma = np.c_[[0.55, 1e-7, 1.1]] + 2j * np.pi * 8.854e-12 * np.outer([150, 8.7, 72], frequency)
-    boxes = NestedBoxes(width=13, height=9, shell=0.008, gap=0.1, grading=CELL)
+    boxes = NestedBoxes(width=13, height=9, shell=0.008, gap=0.1, mesh="cell")
     alone = [effective_admittivity(boxes, frequency[[k]], gamma[:, [k]])[0] for k in range(10)]
     assert effective_admittivity(boxes, frequency, gamma) == pytest.approx(alone, rel=2e-4)
 

@@ -1,0 +1,149 @@
+"""Virtual patients, drawn from a study's distributions through any simulator."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from emulator.core import limits
+from emulator.core.errors import InputError, listed
+from emulator.emulation.loading import Models, Studies, simulators
+from emulator.simulation.simulator import Simulator, require_poolable
+from emulator.spectra.dispersion import mid_frequency
+from emulator.spectra.instrument import COLUMN, Instrument
+from emulator.spectra.measurement import MeasurementError
+
+_CHUNK_VALUES = 14 * 2**17  # rows × frequencies
+_FIRST_COLUMNS, _LAST_COLUMNS = ("patient", "study", "tissue", "placement"), ("measured", COLUMN, "note")
+
+
+def cohort(
+    models: Models,
+    patients: int,
+    *,
+    study: Studies = None,
+    error: MeasurementError | None = None,
+    placements: int = 1,
+    spectrum: bool = False,
+    assume_independent: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Return `patients` patients for each model: `patient, study, tissue`, the inputs, then the indices.
+
+    `study` swaps in other distributions. `error` is applied to the spectrum, and so to its indices, anew for each of
+    `placements` placements of the probe. `spectrum` keeps the whole complex spectrum. The columns `measured` and
+    `instrument` tell `roc` and `classify` which columns a probe can see, and which probe.
+    """
+    members = simulators(models, study, assume_independent=assume_independent)
+    limits.require_at_most(
+        len(members) * patients * placements, limits.TABLE_ROWS, "rows in memory", "Use the command."
+    )
+    chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
+    return pd.concat(chunks, ignore_index=True)
+
+
+def cohort_chunks(
+    members: Sequence[Simulator],
+    patients: int,
+    *,
+    error: MeasurementError | None = None,
+    placements: int = 1,
+    spectrum: bool = False,
+    seed: int = 0,
+) -> Iterator[pd.DataFrame]:
+    """Yield a cohort in pieces of the same columns, so that any size fits in memory."""
+    if patients < 1 or placements < 1:
+        raise InputError("A cohort needs at least one patient and one placement.")
+    limits.require_at_most(placements, limits.PLACEMENTS, "placements")
+    limits.require_at_most(len(members) * patients * placements, limits.PATIENTS, "rows (patients × placements)")
+    if placements > 1 and error is None:
+        raise InputError("Without measurement error every placement reads the same. Give an error too.")
+    outputs, studies = _outputs(members, spectrum), [model.population for model in members]
+    inputs = list(dict.fromkeys(name for study in studies for name in study.inputs))
+    if taken := [name for name in (*inputs, *outputs) if name in _FIRST_COLUMNS + _LAST_COLUMNS or ";" in name]:
+        raise InputError(f"A cohort cannot have an input or output named '{taken[0]}'. Rename it in the runs.")
+    parts = [model.select(_needed(model, outputs, error)) for model in members]
+    for part in parts:
+        part.warn_of_poor_outputs()
+
+    step = chunk_patients(members[0], placements)
+    for k, (part, study) in enumerate(zip(parts, studies, strict=True)):
+        labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}
+        if (instrument := part.instrument) and instrument.frequencies_hz:
+            labels[COLUMN] = str(instrument)
+        elif any(each.instrument and each.instrument.frequencies_hz for each in parts):
+            labels[COLUMN] = ""
+        if any(each.poor for each in parts):
+            labels["note"] = "; ".join(part.poor.values())
+        # A study's patients depend on the seed and its name, not on the error or on the models beside it.
+        repeat = [earlier.name for earlier in studies[:k]].count(study.name)
+        anatomy, noise = np.random.default_rng([seed, repeat, *study.name.encode()]).spawn(2)
+        for start in range(0, patients, step):
+            count, fixed = min(step, patients - start), study.uncertain.fixed
+            drawn = study.uncertain.sample(count, anatomy)
+            table = pd.concat([drawn, part(drawn)], axis="columns")
+            table = table.assign(**{name: fixed.get(name, np.nan) for name in inputs if name not in table})
+            table["patient"] = k * patients + start + 1 + np.arange(count)
+            if placements > 1:
+                table = table.take(np.repeat(np.arange(count), placements))
+                table["placement"] = np.tile(np.arange(1, placements + 1), count)
+            if error and instrument:
+                table = measured(table, instrument, error, noise)
+            first = np.zeros(len(table), np.int8)
+            table = table.assign(
+                **{n: pd.Categorical.from_codes(first, pd.Index([text])) for n, text in labels.items()}
+            )
+            yield table[[name for name in (*_FIRST_COLUMNS, *inputs, *outputs, *_LAST_COLUMNS) if name in table]]
+
+
+def chunk_patients(model: Simulator, placements: int) -> int:
+    return max(1, _CHUNK_VALUES // max(14, model.instrument.count if model.instrument else 0) // placements)
+
+
+def measured(
+    table: pd.DataFrame, instrument: Instrument, error: MeasurementError, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Return true spectra as a probe would read them, with fmid found anew from the noisy real parts."""
+    factors, real = error.factors(rng, len(table), instrument.count), instrument.columns("real")
+    columns = [(name, k) for part in (real, instrument.columns("imaginary")) for k, name in enumerate(part)]
+    table = table.assign(**{name: table[name].to_numpy() * factors[:, k] for name, k in columns if name in table})
+    if error.noise_sd:
+        table["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), table[real].to_numpy())
+    return table
+
+
+def _outputs(members: Sequence[Simulator], spectrum: bool) -> list[str]:
+    require_poolable(members)
+    model, *others = members
+    for other in others:
+        if set(other.indices) != set(model.indices):
+            raise InputError(f"'{model.name}' and '{other.name}' have other outputs, so share no cohort.")
+    if spectrum:
+        _require_spectrum(model, model.has_spectrum)
+        return [*model.spectrum("real"), *model.spectrum("imaginary"), *(["fmid"] * ("fmid" in model.outputs))]
+    if visible := [o.name for o in model.declared if o.name in model.indices and o.scale == "tissue"]:
+        return visible
+    raise InputError(f"A probe can measure none of the outputs of '{model.name}': {listed(model.outputs)}.")
+
+
+def _needed(model: Simulator, outputs: list[str], error: MeasurementError | None) -> list[str]:
+    if error:
+        _require_spectrum(model, bool(model.spectrum("real") if error.noise_sd else model.instrument))
+    _require_spectrum(model, set(outputs) <= set(model.outputs))
+    return [*model.spectrum("real"), *(n for n in outputs if n != "fmid")] if error and error.noise_sd else outputs
+
+
+def _require_spectrum(model: Simulator, has_it: bool) -> None:
+    if not has_it:
+        raise InputError(
+            f"That needs the whole spectrum, which the emulator '{model.name}' does not have. "
+            "Train it on runs of the tissue model with --study and --spectrum."
+        )
+
+
+def spectrum_band(patients: pd.DataFrame, model: Simulator, part: str = "Z") -> pd.DataFrame:
+    """Return the median and central 95% of one model's real ("Z") or imaginary ("X") parts, a frequency a row."""
+    columns, study = model.spectrum("real" if part == "Z" else "imaginary"), model.population
+    median, low, high = patients[columns].quantile([0.5, 0.025, 0.975]).to_numpy()
+    labels = {"study": study.name, "tissue": study.label, "part": part}
+    return pd.DataFrame({**labels, "frequency_hz": model.frequency_hz, "median": median, "low": low, "high": high})

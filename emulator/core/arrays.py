@@ -1,0 +1,23 @@
+"""Arrays and lists of names, as signatures take them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+ComplexArray = NDArray[np.complex128]
+IntArray = NDArray[np.intp]
+BoolArray = NDArray[np.bool_]
+Names = str | Iterable[str]
+
+
+def is_constant(values: FloatArray) -> BoolArray:
+    """Tell which columns, along the last axis, differ only by rounding, whatever their scale."""
+    flat = values.reshape(-1, values.shape[-1])
+    return np.asarray(np.ptp(flat, axis=0) <= 1e-14 * np.abs(flat).max(axis=0))
+
+
+def as_list(names: Names) -> list[str]:
+    """Take one name for a list of one, and not for its letters."""
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,46 @@
+"""Using every core on blocks of rows, with results that do not depend on how many cores there are."""
+
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
+from threadpoolctl import ThreadpoolController
+
+from emulator.core.arrays import FloatArray
+
+# joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """On small matrices BLAS's threads cost more than they save, and they change the last digits."""
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit
+
+
+def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 2048) -> FloatArray:
+    """Return `function(rows)` for a function that treats each row alone, a block at a time, on all cores."""
+    if len(rows) <= block:
+        with one_blas_thread():
+            return function(rows)
+    with one_blas_thread(), ThreadPoolExecutor(CORES) as pool:
+        result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
+
+        def fill(start: int) -> None:
+            result[start : start + block] = function(rows[start : start + block])
+
+        list(pool.map(fill, range(0, len(rows), block)))
+    return result

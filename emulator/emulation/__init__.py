@@ -1,0 +1,1 @@
+"""Runs → a validated emulator. docs/emulators.md has the method."""

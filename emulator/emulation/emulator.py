@@ -1,0 +1,183 @@
+"""An emulator: named inputs in, named outputs out, with their uncertainty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError, caution
+from emulator.core.threads import by_blocks, one_blas_thread
+from emulator.emulation.coverage import covered_study
+from emulator.emulation.ranges import first_change
+from emulator.emulation.scores import compared, scores
+from emulator.gp.process import Process
+from emulator.simulation.simulator import Rows, Simulator, as_table
+from emulator.spectra.instrument import COLUMN, Instrument, instrument_of, recording
+from emulator.study.files import Change
+from emulator.study.study import Study
+from emulator.tables.columns import keep_observed, numeric, refuse_near_misses, respell
+
+SUFFIXES = ("", "_sd", "_low", "_high")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Emulator(Simulator):
+    """Gaussian processes that stand in for a simulator. `train` makes one, and `load_emulator` reads one.
+
+    `bounds` holds the lowest and the highest value that each input may take. `fixed` holds the scalars that had one
+    value in every run, and which a table therefore cannot change; NaN is a part that its tissue does not have.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    bounds: FloatArray
+    fixed: dict[str, float]
+    study: Study | None
+    recorded: Instrument | None  # by its runs, for want of a study
+    processes: dict[tuple[str, ...], Process]  # by their outputs
+
+    def __repr__(self) -> str:
+        return f"<Emulator '{self.name}': {', '.join(self.inputs)} → {', '.join(self.outputs)}>"
+
+    def __call__(self, table: Rows, *, extrapolate: bool = False) -> pd.DataFrame:
+        """Return the predicted outputs alone, for a table or for one point as a mapping."""
+        table = as_table(table)
+        return pd.DataFrame(self.means(self.checked(table, extrapolate)), table.index, self._columns, copy=False)
+
+    def predict(self, table: Rows, *, extrapolate: bool = False) -> pd.DataFrame:
+        """Return the rows with `Y, Y_sd, Y_low, Y_high` (95%) for each output Y. A Y they had becomes `Y_observed`."""
+        table = respell(as_table(table), [*self.inputs, *self.outputs, *self.fixed])
+        x = self.checked(table, extrapolate)
+        refuse_near_misses(table, [*self.inputs, *self.fixed] if self.study and self.study.model else [])
+        self.warn_of_poor_outputs()
+        values = by_blocks(
+            lambda x: self._gather([p.y_scaling.summary(p.mean(x), p.sd(x)) for p in self.processes.values()]), x
+        )
+        names = [output + suffix for output in self.outputs for suffix in SUFFIXES]
+        predicted = pd.DataFrame(values.reshape(len(x), len(names)), table.index, names, copy=False)
+        theirs = instrument_of(table) if COLUMN in table else None
+        if theirs and self.instrument and not theirs.agrees_with(self.instrument.apart_from(self.inputs)):
+            caution(f"The table's instrument is '{theirs}', but the predictions are for '{self.instrument}'.")
+            names, predicted = [*names, COLUMN], recording(predicted, self.instrument)
+        return pd.concat([keep_observed(table, names), predicted], axis="columns")
+
+    def means(self, x: FloatArray) -> FloatArray:
+        """Predict from an array in the order of `inputs`, with no checks. A logged output gets its median."""
+        return by_blocks(lambda x: self._gather([p.y_scaling.backward(p.mean(x)) for p in self.processes.values()]), x)
+
+    def draws(self, count: int, seed: int = 0) -> Callable[[Rows], FloatArray]:
+        """Return `count` simulators that the runs cannot rule out, as one function to rows × outputs × draws."""
+        with one_blas_thread():
+            samplers = [
+                (p, p.sampler(count, np.random.default_rng([seed, *outputs[0].encode()])))
+                for outputs, p in self.processes.items()
+            ]
+
+        def block(x: FloatArray) -> FloatArray:
+            return self._gather([p.y_scaling.backward(sample(x)).mT for p, sample in samplers])
+
+        return lambda table: by_blocks(block, self.checked(as_table(table)), 256)
+
+    def draw(self, seed: int = 0) -> "Draw":
+        """Return one posterior draw, which stands wherever the emulator does."""
+        return Draw(model=self, seed=seed, name=self.name, inputs=self.inputs, outputs=self.outputs, study=self.study)
+
+    def under(self, study: Change | None = None, *, assume_independent: bool = False) -> Self:
+        """Return it with other distributions, which must lie within its trained range."""
+        chosen = covered_study(self, study, assume_independent)
+        return self if chosen is self.study else replace(self, study=chosen)
+
+    def _with(self, **fields: Any) -> Self:
+        """Keep only the processes of the outputs that are left, so that it costs only what they cost."""
+        kept = {outputs: p for outputs, p in self.processes.items() if set(outputs) & set(fields["outputs"])}
+        return replace(self, processes=kept, **fields)
+
+    @property
+    def instrument(self) -> Instrument | None:
+        return (self.study.instrument if self.study else None) or self.recorded
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The inputs that it was trained at."""
+        return pd.DataFrame(max((p.x for p in self.processes.values()), key=len), columns=list(self.inputs))
+
+    @property
+    def leave_one_out(self) -> pd.DataFrame:
+        """Each training run, but for adaptive ones, beside its prediction from the others."""
+        return pd.concat([self._held_out(output) for output in self.outputs], ignore_index=True)
+
+    @cached_property
+    def validation(self) -> pd.DataFrame:
+        """Leave-one-out `rmse, relative_rmse, q2, coverage` and `note`, an output a row."""
+        return scores(self.leave_one_out)
+
+    def checked(self, table: pd.DataFrame, extrapolate: bool = False) -> FloatArray:
+        """Return a table's inputs as an array, refusing values that the runs say nothing about."""
+        x = numeric(table, self.inputs)
+        low, high = self.bounds
+        if extrapolate:
+            logged = np.any([p.x_scaling.sign for p in self.processes.values()], axis=0)
+            wrong, fault = logged & (x <= 0), "must be above 0, as the emulator takes its logarithm"
+        else:
+            slack = 1e-9 * (high - low)
+            wrong = (x < low - slack) | (x > high + slack)
+            fault = "is outside the trained range, {:g} to {:g}. Check its units, or ask to extrapolate (--extrapolate)"
+        if wrong.any():
+            row, k = np.argwhere(wrong)[0]
+            fault = fault.format(low[k], high[k])
+            raise InputError(f"row {table.index[row]}, column '{self.inputs[k]}': {x[row, k]:g} {fault}.")
+        if self.fixed and table.shape[1] > len(self.inputs):
+            change = first_change(respell(table, [*self.inputs, *self.fixed]), self.fixed)
+            if change:
+                raise InputError(f"{change} in the emulator '{self.name}'. Use one in which it varies.")
+        return x
+
+    @cached_property
+    def _columns(self) -> pd.Index:
+        return pd.Index(self.outputs)
+
+    @cached_property
+    def _order(self) -> list[int]:
+        position = {name: k for k, name in enumerate(name for outputs in self.processes for name in outputs)}
+        return [position[name] for name in self.outputs]
+
+    def _gather(self, by_process: list[FloatArray]) -> FloatArray:
+        return np.concatenate(by_process, axis=1).take(self._order, axis=1)
+
+    def _held_out(self, output: str) -> pd.DataFrame:
+        k, p = next((outputs.index(output), p) for outputs, p in self.processes.items() if output in outputs)
+        observed, mean, sd = (values[p.fair, k] for values in (p.y, p.held_out, p.held_out_sd * p.inflation))
+        return compared(output, observed, mean, sd, p.y_scaling.column(k))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Draw(Simulator):
+    """One simulator that an emulator's runs cannot rule out."""
+
+    model: Emulator
+    seed: int
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    study: Study | None
+
+    def __call__(self, table: Rows) -> pd.DataFrame:
+        table = as_table(table)
+        return pd.DataFrame(self._values(table)[:, :, 0], table.index, list(self.outputs))
+
+    def under(self, study: Change | None = None, *, assume_independent: bool = False) -> Self:
+        model = self.model.under(study, assume_independent=assume_independent)
+        return replace(self, model=model, study=model.study)
+
+    @property
+    def instrument(self) -> Instrument | None:
+        return self.model.instrument
+
+    @cached_property
+    def _values(self) -> Callable[[Rows], FloatArray]:
+        return self.model.select(self.outputs).draws(1, self.seed)

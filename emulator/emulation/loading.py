@@ -1,0 +1,91 @@
+"""Finding an emulator, its runs or any other simulator, by name, by path or as itself."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from emulator.core.errors import InputError, suggest
+from emulator.emulation.emulator import Emulator
+from emulator.emulation.storage import read_emulator, write_emulator
+from emulator.simulation.simulator import Function, Simulator
+from emulator.study.files import BUILT_IN, Change, StudySource, load_study
+from emulator.study.study import Study, validated
+from emulator.tables import read_table
+from emulator.tables.formats import EXTENSIONS
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the folder inside the package, and a checkout beside it.
+TRAINING_DATA = (_PACKAGE if (_PACKAGE / "training_data").is_dir() else _PACKAGE.parent) / "training_data"
+
+EmulatorSource = Emulator | str | Path
+Model = Simulator | Callable[[pd.DataFrame], Any] | str | Path
+Models = Model | Sequence[Model]
+Studies = Change | Sequence[Change] | None
+RunsSource = pd.DataFrame | str | Path
+
+
+def load_emulator(model: EmulatorSource) -> Emulator:
+    """Return a built-in emulator by its study's name, or read a saved one."""
+    if isinstance(model, Emulator):
+        return model
+    if not isinstance(model, str | Path):
+        raise InputError(f"That needs an emulator, and not a {type(model).__name__}. `train` makes one from runs.")
+    path = TRAINING_DATA / f"{model}.json" if str(model) in BUILT_IN else Path(model)
+    if not path.is_file():
+        raise InputError(f"'{model}' is neither a file nor a built-in emulator. {suggest(str(model), BUILT_IN)}")
+    if path.suffix.lower() in (*EXTENSIONS, ".toml"):
+        raise InputError(f"{path} is not an emulator. `train` makes one from runs, and `correlate` needs none.")
+    return read_emulator(path)
+
+
+def save_emulator(model: EmulatorSource, path: str | Path) -> None:
+    """Write an emulator, with its study and its validation figures."""
+    write_emulator(load_emulator(model), Path(path))
+
+
+def load_runs(study: StudySource) -> pd.DataFrame:
+    """Return the finite-element runs that a built-in emulator was trained on."""
+    wanted = load_study(study)
+    for name in sorted(BUILT_IN, key=lambda name: name != wanted.name):
+        if load_study(name).solves_as(wanted):
+            return read_table(TRAINING_DATA / f"{name}.csv")
+    raise InputError(f"'{wanted.name}' is not a built-in study. `simulate` makes its runs.")
+
+
+def named_runs(runs: RunsSource) -> RunsSource:
+    """Take a built-in study's name for its runs."""
+    return load_runs(runs) if isinstance(runs, str) and runs in BUILT_IN else runs
+
+
+def simulator(model: Model, study: Change | None = None, *, assume_independent: bool = False) -> Simulator:
+    """Return any model with the study to sample it from: its own, or `study`, which a plain function needs."""
+    if isinstance(model, Simulator):
+        return model.under(study, assume_independent=assume_independent)
+    if not callable(model):
+        return load_emulator(model).under(study, assume_independent=assume_independent)
+    if study is None:
+        raise InputError("A function needs a study, or a mapping from its inputs to their distributions.")
+    if not isinstance(study, Mapping):
+        return Function.of(model, loaded := load_study(study), named=loaded.outputs or ())
+    unused = "y" + "_" * max(map(len, study), default=0)  # no input's name, until the function has given its own
+    name = getattr(model, "__name__", "function").strip("<>")
+    return Function.of(model, validated({"name": name, "inputs": dict(study), "outputs": [unused]}, "study"), ("y",))
+
+
+def simulators(models: Models, study: Studies = None, *, assume_independent: bool = False) -> list[Simulator]:
+    """Load one model or several. `study` is one for them all, or one for each."""
+    each: Sequence[Model] = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
+    given: list[Change | None]
+    given = [study] if isinstance(study, Study | str | Path | Mapping) else list(study or []) or [None]
+    if not each or len(given) not in (1, len(each)):
+        raise InputError("Give at least one emulator, and either one study for all or one for each.")
+    pairs = zip(each, given * (len(each) // len(given)), strict=True)
+    try:
+        return [simulator(model, its, assume_independent=assume_independent) for model, its in pairs]
+    except InputError as error:
+        if len(given) == len(each) or given[0] is None:
+            raise
+        advice = "For several emulators, give a study for each, or a file with nothing but the [inputs] to change."
+        raise InputError(f"{error} {advice}") from None

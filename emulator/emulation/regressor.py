@@ -1,0 +1,64 @@
+"""An emulator behind scikit-learn's interface."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from emulator.core.errors import InputError
+from emulator.emulation.training import fit_emulator
+
+
+class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """A Gaussian-process regressor that chooses its own transforms and kernel. It returns what it was fitted to:
+    a DataFrame or Series with the same names, or an array. The fitted `Emulator` is `emulator_`.
+
+    Inputs well beyond the training runs are refused, unless `extrapolate` is true. Where the runs spread evenly
+    almost down to 0, smaller values are accepted, or cross-validation would fail on whichever fold holds the least.
+    """
+
+    def __init__(self, *, extrapolate: bool = False, random_state: int = 0) -> None:
+        self.extrapolate = extrapolate
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_consistent_length(X, y)
+        inputs, outputs = _named(X, "x"), _named(y, "y")
+        if shared := set(inputs) & set(outputs):
+            raise InputError(f"'{shared.pop()}' is both an input and an output.")
+        runs = pd.concat([inputs, outputs.set_axis(inputs.index)], axis="columns")
+        groups = [[name] for name in outputs.columns]
+        self.emulator_ = fit_emulator(
+            runs, list(inputs.columns), groups, name="regressor", near_zero=True, seed=self.random_state
+        )
+        self.n_features_in_ = inputs.shape[1]
+        self._inputs = inputs.columns
+        if isinstance(X, pd.DataFrame):
+            self.feature_names_in_ = inputs.columns.to_numpy(object)
+        self._like = y.iloc[:0] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[:0]
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        check_is_fitted(self)
+        table = _named(X, "x")
+        if not isinstance(X, pd.DataFrame):
+            if table.shape[1] != self.n_features_in_:
+                raise InputError(f"X has {table.shape[1]} features, but {self.n_features_in_} were fitted.")
+            table.columns = self._inputs
+        if not return_std:
+            return self._shaped(self.emulator_(table, extrapolate=self.extrapolate))
+        result = self.emulator_.predict(table, extrapolate=self.extrapolate)
+        return tuple(self._shaped(result[[name + suffix for name in self.emulator_.outputs]]) for suffix in ("", "_sd"))
+
+    def _shaped(self, values: pd.DataFrame) -> Any:
+        if isinstance(self._like, pd.DataFrame):
+            return values.set_axis(self._like.columns, axis="columns")
+        if isinstance(self._like, pd.Series):
+            return pd.Series(values.to_numpy()[:, 0], values.index, name=self._like.name)
+        return values.to_numpy().reshape(len(values), *self._like.shape[1:])
+
+
+def _named(data: Any, prefix: str) -> pd.DataFrame:
+    return pd.DataFrame(data).rename(columns=lambda name: name if isinstance(name, str) else f"{prefix}{name}")

@@ -1,0 +1,40 @@
+"""How far predictions are from runs that they have not seen."""
+
+import numpy as np
+import pandas as pd
+
+from emulator.core.arrays import FloatArray, is_constant
+from emulator.gp.scaling import Scaling
+
+GOOD_Q2 = 0.9
+
+
+def compared(output: str, observed: FloatArray, mean: FloatArray, sd: FloatArray, scaling: Scaling) -> pd.DataFrame:
+    """Set runs beside standardised predictions. `residual` is in sds, on the scale on which errors are normal."""
+    predicted, _, low, high = scaling.summary(mean, sd).T
+    miss = np.where(scaling.sign * observed < 0, np.copysign(np.inf, observed), scaling.forward(observed) - mean)
+    residual = np.divide(miss, sd, out=np.zeros_like(miss), where=sd > 0)
+    columns = {"observed": observed, "predicted": predicted, "low": low, "high": high, "residual": residual}
+    return pd.DataFrame({"output": output, **columns})
+
+
+def scores(comparison: pd.DataFrame) -> pd.DataFrame:
+    """Sum up a comparison, an output a row. Errors of an output that reaches 0 are relative to its RMS."""
+    rows = []
+    values = comparison[["observed", "predicted", "low", "high"]].to_numpy()
+    for output, members in comparison.groupby("output", sort=False).indices.items():
+        observed, predicted, low, high = values[members].T
+        error = predicted - observed
+        size = observed if (observed > 0).all() or (observed < 0).all() else _rms(observed) or 1
+        q2 = 1 - (_rms(error) / observed.std()) ** 2 if not is_constant(observed[:, None]) else np.nan
+        coverage = np.mean((low <= observed) & (observed <= high) | (np.abs(error) <= 1e-14 * np.abs(observed)))
+        note = f"poorly emulated (Q² = {q2:.2f}, below {GOOD_Q2})" if q2 < GOOD_Q2 else ""
+        constant = is_constant(np.r_[observed, predicted][:, None])
+        rows.append(
+            (output, _rms(error), _rms(error / size), q2, coverage, len(error), "constant" if constant else note)
+        )
+    return pd.DataFrame(rows, columns=["output", "rmse", "relative_rmse", "q2", "coverage", "runs", "note"])
+
+
+def _rms(values: FloatArray) -> float:
+    return float(np.sqrt(np.mean(values**2)))

@@ -1,0 +1,226 @@
+"""An emulator as versioned JSON. Nothing in the file is ever run.
+
+The records here are the file's schema, and the classes may change without them. To change the schema, add a function
+to `_MIGRATIONS` that turns the last version's content into the next.
+"""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import reduce
+from math import isnan
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, ValidationError
+
+from emulator.core import limits
+from emulator.core.arrays import FloatArray
+from emulator.core.errors import InputError
+from emulator.core.files import atomic_write
+from emulator.core.schema import Record, explain
+from emulator.emulation.emulator import Emulator
+from emulator.gp.kernel import Kernel, Shape, Term
+from emulator.gp.process import Process
+from emulator.gp.scaling import Scaling
+from emulator.spectra.instrument import Instrument, meaning
+from emulator.study.study import UNSTATED, validated
+
+FORMAT = "eis-emulator"
+
+
+def _unpack(stored: Any) -> FloatArray:
+    if isinstance(stored, dict):
+        return np.frombuffer(base64.b64decode(stored["base64"]), "<f8").reshape(stored["shape"]).astype(float)
+    return np.array(stored, float)
+
+
+def _pack(values: FloatArray) -> Any:
+    """Keep a short array readable. A long one is exact in half the room as bytes."""
+    if values.size <= 64:
+        return values.tolist()
+    return {"shape": values.shape, "base64": base64.b64encode(values.astype("<f8").tobytes()).decode()}
+
+
+_Array = Annotated[FloatArray, PlainValidator(_unpack), PlainSerializer(_pack)]
+
+
+class _Scaling(Record):
+    sign: _Array
+    centre: _Array
+    spread: _Array
+
+
+class _Term(Record):
+    shape: Shape
+    variance: float
+    metric: _Array
+
+
+class _Kernel(Record):
+    warp: _Array
+    trend: float
+    terms: list[_Term]
+    noise: float
+
+
+class _Process(Record):
+    outputs: tuple[str, ...]
+    rows: list[int]  # of the emulator's runs
+    adaptive: list[int]  # the places, among those, of the runs that are no fair sample
+    y: _Array
+    x_scaling: _Scaling
+    y_scaling: _Scaling
+    kernel: _Kernel
+    weights: _Array
+    held_out: _Array
+    held_out_sd: _Array  # one column, before each output's inflation
+    inflation: _Array
+
+
+class _Emulator(Record):
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    bounds: _Array
+    fixed: dict[str, float]
+    tissue_model: bool  # if so, it holds every other scalar of that model at its default, later ones included
+    instrument: Instrument | None
+    study: dict[str, Any] | None  # the keys of a study file
+    runs: _Array
+    processes: list[_Process]
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had the runs in each process, and no instrument but its study's."""
+    runs: dict[tuple[float, ...], int] = {}
+    processes = []
+    for process in map(dict, content["processes"]):
+        rows = [runs.setdefault(tuple(row), len(runs)) for row in process.pop("x")]
+        adaptive = [k for k, fair in enumerate(process.pop("fair")) if not fair]
+        sd = np.array(process["held_out_sd"])[:, :1] / (process["inflation"][0] or np.nan)
+        processes.append(process | {"rows": rows, "adaptive": adaptive, "held_out_sd": np.nan_to_num(sd, nan=1)})
+    study, fixed, instrument = content["study"], content["fixed"], None
+    tissue_model = not study["outputs"] if study else "d_membrane_nm" in fixed and "d_ecs_um" in content["inputs"]
+    if tissue_model and not study:
+        discs = f"{fixed['d_electrode_mm']:.6g} mm" if "d_electrode_mm" in fixed else None
+        count = max([2, *(found[1] for name in content["outputs"] if (found := meaning(name)))])
+        instrument = Instrument(count=count, discs=discs)
+    return content | {
+        "runs": list(runs),
+        "processes": processes,
+        "tissue_model": tissue_model,
+        "instrument": instrument,
+    }
+
+
+_MIGRATIONS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_format_1]
+VERSION = len(_MIGRATIONS) + 1
+
+
+def write_emulator(model: Emulator, path: Path) -> None:
+    content = _stored(model).model_dump(mode="json")
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "validation": json.loads(model.validation.to_json(orient="records", double_precision=15)),
+        "sha256": _checksum(content),
+        "emulator": content,
+    }
+    with atomic_write(path) as temporary:
+        temporary.write_text(json.dumps(document, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+def read_emulator(path: Path) -> Emulator:
+    limits.require_at_most(path.stat().st_size, limits.EMULATOR_BYTES, f"bytes in the emulator file {path}")
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not an emulator: it is not JSON ({error}).") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not an emulator. `eis-emulator train` makes one.")
+    version, content = document.get("version"), document.get("emulator")
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"{path} has format {version}, from a newer eis-emulator. This one reads {VERSION}: upgrade it."
+        )
+    if not isinstance(version, int) or version < 1 or document.get("sha256") != _checksum(content):
+        raise InputError(f"{path} is damaged: it has changed since it was saved. Restore it, or train it again.")
+    try:
+        current = reduce(lambda older, migrate: migrate(older), _MIGRATIONS[version - 1 :], document["emulator"])
+        return _restored(_Emulator.model_validate(current), str(path))
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {explain(error)}") from None
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged: it is not in format {version} ({error!r}).") from None
+
+
+def _stored(model: Emulator) -> _Emulator:
+    runs: dict[tuple[float, ...], int] = {}
+    processes = [
+        _Process(
+            outputs=outputs,
+            rows=[runs.setdefault(tuple(row), len(runs)) for row in p.x.tolist()],
+            adaptive=np.flatnonzero(~p.fair).tolist(),
+            y=p.y,
+            x_scaling=_Scaling(**vars(p.x_scaling)),
+            y_scaling=_Scaling(**vars(p.y_scaling)),
+            kernel=_Kernel.model_validate(asdict(p.kernel)),
+            weights=p.weights,
+            held_out=p.held_out,
+            held_out_sd=p.held_out_sd,
+            inflation=p.inflation,
+        )
+        for outputs, p in model.processes.items()
+    ]
+    return _Emulator(
+        name=model.name,
+        inputs=model.inputs,
+        outputs=model.outputs,
+        bounds=model.bounds,
+        fixed={name: value for name, value in model.fixed.items() if not isnan(value)},
+        tissue_model=any(map(isnan, model.fixed.values())),
+        instrument=model.recorded,
+        study=model.study.model_dump(mode="json", exclude_none=True) if model.study else None,
+        runs=np.array(list(runs)),
+        processes=processes,
+    )
+
+
+def _restored(stored: _Emulator, source: str) -> Emulator:
+    processes = {
+        p.outputs: Process(
+            x=stored.runs[p.rows],
+            y=p.y,
+            fair=~np.isin(np.arange(len(p.rows)), p.adaptive),
+            x_scaling=Scaling(**dict(p.x_scaling)),
+            y_scaling=Scaling(**dict(p.y_scaling)),
+            kernel=Kernel(
+                p.kernel.warp, p.kernel.trend, tuple(Term(**dict(t)) for t in p.kernel.terms), p.kernel.noise
+            ),
+            weights=p.weights,
+            held_out=p.held_out,
+            held_out_sd=p.held_out_sd,
+            inflation=p.inflation,
+        )
+        for p in stored.processes
+    }
+    unstated = {name: value for name, value in UNSTATED.items() if stored.tissue_model and name not in stored.inputs}
+    return Emulator(
+        name=stored.name,
+        inputs=stored.inputs,
+        outputs=stored.outputs,
+        bounds=stored.bounds,
+        fixed=unstated | stored.fixed,
+        study=validated(stored.study, source) if stored.study else None,
+        recorded=stored.instrument,
+        processes=processes,
+    )
+
+
+def _checksum(content: Any) -> str:
+    """Hash the values and not the text, so that indenting the file does no harm."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,37 @@
+"""How many patients does a clinical study need?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from emulator.experiments.scoring import Recipe
+from emulator.experiments.trial import Tables, Trial
+from emulator.report.results import StudyResults
+
+
+def answer(trial: Trial) -> Tables:
+    """Return the median and central 80% of the AUCs from 20 clinical studies of each size."""
+    pool, test = trial.comparison.patients(5000, trial.error, trial.seed + 102), trial.test.iloc[::2]
+    rng, rows = np.random.default_rng(trial.seed), []
+    for name, best in trial.best.items():
+        recipe = Recipe("svm", best.columns)
+        for size in (10, 20, 35, 50, 100, 200, 500, 1000):
+            studies = (pool.groupby("positive").sample(size, random_state=rng) for _ in range(20 if size < 500 else 6))
+            spread = np.quantile([recipe.trained(each).auc(test) for each in studies], [0.5, 0.1, 0.9])
+            rows.append((f"svm on {name}", size, *spread))
+    return {"learning": pd.DataFrame(rows, columns=["feature", "patients_a_tissue", "auc", "low", "high"])}
+
+
+def findings(r: StudyResults) -> Iterator[str]:
+    phrases = []
+    for group in r.distinct("learning", "comparison"):
+        rows = r.rows("learning", comparison=group, feature="svm on indices")
+        rows = noisy if len(noisy := rows[rows["measurement"] == "with error"]) else rows
+        enough = rows.loc[rows["low"] >= rows["auc"].iloc[-1] - 0.05, "patients_a_tissue"]
+        phrases.append(f"{enough.min() if len(enough) else 'over ' + str(rows['patients_a_tissue'].max())} ({group})")
+    if phrases:
+        yield (
+            "For nine clinical studies in ten to train an SVM on the indices to within 0.05 of the AUC that 1,000 "
+            f"patients of each tissue give, each tissue needs this many patients: {', '.join(phrases)}."
+        )

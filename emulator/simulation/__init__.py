@@ -1,0 +1,1 @@
+"""Simulators, where to run them, and their runs."""

@@ -1,0 +1,71 @@
+"""The tissue model as a simulator."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from emulator.core import limits
+from emulator.core.errors import InputError
+from emulator.simulation.simulator import Rows, Simulator, as_table
+from emulator.spectra.dispersion import mid_frequency
+from emulator.study.files import StudySource, load_study
+from emulator.study.study import Study
+from emulator.tables.columns import find_column, numeric, respell
+from emulator.tissue.model import spectrum
+from emulator.tissue.parameters import SCALARS
+
+
+class Solver(Simulator):
+    """The finite-element model of a study. A table may set any scalar; the study supplies those it leaves out."""
+
+    study: Study
+
+    def __init__(self, study: StudySource, resolution: int = 1) -> None:
+        limits.require_resolution(resolution)
+        self.study, self.resolution = load_study(study), resolution
+        if not (self.study.model and self.study.instrument):
+            raise InputError(
+                f"The study '{self.study.name}' lists its own outputs, so it is of another simulator. "
+                "Use `design` for its inputs, run them there, and `train` on the results."
+            )
+        self._model, self.name = self.study.model, self.study.name
+        self.inputs, self.outputs = tuple(self.study.inputs), tuple(self.study.declared)
+        self._model.tissue(self.study.uncertain.medians)  # which refuses a scalar that would have no effect
+
+    def _with(self, **fields: Any) -> Self:
+        other = type(self)(fields["study"], self.resolution) if "study" in fields else copy(self)
+        other.outputs = fields.get("outputs") or tuple(name for name in self.outputs if name in other.outputs)
+        return other
+
+    def __call__(self, table: Rows) -> pd.DataFrame:
+        table = as_table(table)
+        return pd.DataFrame([self.solve(case) for case in self.cases(table)], table.index, list(self.outputs))
+
+    def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
+        """Return the scalars that each row sets, having checked every row. A blank sets nothing."""
+        table = respell(table, SCALARS)
+        for name in self.study.uncertain.varied:
+            numeric(table, [find_column(table, name)])
+        names = [name for name in SCALARS if name in table]
+        cases, fixed = [], self.study.uncertain.fixed
+        for label, row in zip(table.index, numeric(table, names, allow_blank=True), strict=True):
+            cases.append({name: float(value) for name, value in zip(names, row, strict=True) if not np.isnan(value)})
+            try:
+                self._model.tissue(fixed | cases[-1])
+            except InputError as error:
+                raise InputError(f"row {label}: {error}") from None
+        return cases
+
+    def solve(self, case: Mapping[str, float]) -> dict[str, float]:
+        tissue = self._model.tissue(self.study.uncertain.fixed | dict(case))
+        result = spectrum(tissue, self.study.frequencies_hz, self.resolution)
+        z = result.impedance
+        if not np.isfinite(z).all():
+            raise FloatingPointError("the impedance is not finite")
+        resistivities = [(1 / getattr(result, scale)).real for scale in tissue.kind.scales]
+        fmid, *lower_fmids = mid_frequency(result.frequency_hz, np.array([z.real, *resistivities]))
+        lower = [(rho[0], rho[-1], its) for rho, its in zip(resistivities, lower_fmids, strict=True)]
+        return dict(zip(self.study.declared, np.r_[z.real, z.imag, fmid, np.ravel(lower)].tolist(), strict=True))

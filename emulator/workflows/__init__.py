@@ -1,0 +1,1 @@
+"""Jobs of many steps that keep their results in a folder."""

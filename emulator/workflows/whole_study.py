@@ -1,0 +1,91 @@
+"""Putting every question to some studies, on all cores, and writing the tables and the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+from emulator.cohorts.comparisons import comparisons
+from emulator.core.errors import InputError
+from emulator.core.ownership import results_folder
+from emulator.core.progress import Progress, quietly
+from emulator.emulation.loading import load_emulator
+from emulator.experiments import questions
+from emulator.experiments.field import median_patient, potential_field
+from emulator.report.page import write_report
+from emulator.report.results import StudyResults
+from emulator.simulation.simulator import Simulator
+from emulator.spectra.measurement import MeasurementError
+from emulator.study.files import BUILT_IN, PAPER_STUDIES
+from emulator.tables import write_table
+from emulator.workflows.building import RUNS, build_emulator
+from emulator.workflows.sources import Source, Sources, loaded
+
+_TABLES = (
+    "validation validation_runs sensitivity interactions convergence main_effects frequencies published_prcc spectra "
+    "potential auc roc_curves scores patients protocol learning features placements fascia fascia_limits offset"
+)
+_ALWAYS = {"auc": ["feature", "auc", "low", "high"], "scores": ["classifier", "level", "auc", "accuracy"]}
+
+
+def run_study(
+    studies: Source | Sequence[Source] = PAPER_STUDIES,
+    *,
+    out: str | Path,
+    from_scratch: bool = False,
+    runs: int | None = None,
+    error: MeasurementError = MeasurementError(),  # noqa: B008 (it is immutable)
+    overwrite: bool = False,
+    seed: int = 0,
+    progress: Progress = quietly,
+) -> StudyResults:
+    """Analyse some studies or saved emulators, and write the tables, the figures and `report.html` into `out`.
+
+    A study uses a built-in emulator if one covers it. Any other is solved and trained, in `out/emulators`, and so is
+    every study with `from_scratch` or a number of `runs`. A stopped call resumes from the runs there.
+    """
+    studies = [studies] if isinstance(studies, Source) else studies
+    out, given = Path(out), [loaded(source) for source in studies]
+    if repeated := [name for name, count in Counter(each.name for each in given).items() if count > 1]:
+        raise InputError(f"Two studies are named '{repeated[0]}'. Rename one of the files.")
+    at_hand: list[Simulator] = [] if from_scratch or runs else [load_emulator(name) for name in BUILT_IN]
+    at_hand += [each for each in given if isinstance(each, Simulator) and each.has_spectrum]
+    build = partial(build_emulator, folder=out / "emulators", runs=runs or RUNS, seed=seed, overwrite=overwrite)
+    sources = Sources(at_hand, partial(build, progress=progress))
+    files = ["report.html", *(f"{name}.csv" for name in _TABLES.split())]
+    with results_folder(out, "study", files, inputs=studies, overwrite=overwrite) as folder:
+        results = _analysed([sources.member(each) for each in given], sources, error, seed, progress)
+        for name, table in results.tables.items():
+            write_table(table, folder / f"{name}.csv")
+        write_report(results, folder, progress)
+    return results
+
+
+def _analysed(
+    members: list[Simulator], sources: Sources, error: MeasurementError, seed: int, progress: Progress
+) -> StudyResults:
+    tasks, found = questions.tasks(members, sources.variant, error, seed), dict[str, list[pd.DataFrame]]()
+    answers = Parallel(-1, return_as="generator")(delayed(task)() for task in tasks)
+    for tables in progress(answers, len(tasks), "Analysing"):
+        for name, table in tables.items():
+            found.setdefault(name, []).append(table)
+    tables = {name: pd.DataFrame(columns=["comparison", *columns]) for name, columns in _ALWAYS.items()}
+    tables |= {name: pd.concat(parts, ignore_index=True) for name, parts in found.items()}
+
+    poor = {
+        g.name: "; ".join(note for model in g.members for note in model.poor.values()) for g in comparisons(members)
+    }
+    for table in (table for table in tables.values() if "comparison" in table and any(poor.values())):
+        notes = table.get("note", pd.Series("", table.index)) + "; " + table["comparison"].map(poor)
+        table["note"] = notes.str.strip("; ")
+
+    studies, patient = tuple(model.population for model in members), None
+    if shown := [study for study in studies if study.model]:
+        richest = max(shown, key=lambda study: ("d_para_mm" in study.inputs, len(study.inputs)))
+        tables["potential"] = potential_field(patient := median_patient(richest), richest.frequencies_hz[0])
+    results = StudyResults(tables=tables, studies=studies, patient=patient, error=error, seed=seed)
+    return replace(results, findings=questions.findings(results), disagreements=questions.disagreements(results))
