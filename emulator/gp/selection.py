@@ -21,6 +21,21 @@ _FEW, _MANY, _MOST = 200, 500, 2000  # the runs on which transforms, structure a
 _FOLDS = 10
 _ENOUGH = 40  # runs, to find the tail of the errors by counting
 
+# Hyperparameters flatter the runs that they were fitted to. Without a penalty like Akaike's, rich kernels fit noise.
+_OPTIMISM = 1.6
+# In the logarithm of the error. At a steep step, likelihood alone favours warped kernels that predict many times
+# worse, as their leave-one-out error shows. The limit is what matters: 0 predicts about as well.
+_NEAR = 0.3
+# Held-out runs still helped to choose the kernel. With two or three runs a hyperparameter, 95% intervals hold about
+# 85% of new runs unless they are widened.
+_WIDENING = 1.5
+# Student's degrees of freedom a run. An sd from few errors is uncertain, and more so if their tails are heavy.
+_FREEDOM = 0.5
+_LEVELS = np.linspace(0.88, 0.99, 12)  # either side of 95%, as one quantile alone is noisy
+# A counted factor is uncertain by a tenth or so. Leaning towards the process's own sd steadies the coverage where
+# that sd is about right, and the limits bound the bias where it is not.
+_SHRINKAGE, _SHRINKAGE_LIMITS = 0.3, (0.9, 1.1)
+
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
@@ -56,7 +71,7 @@ class _Candidate:
     @property
     def _optimism(self) -> float:
         """How much fitting the hyperparameters to these same runs flatters a logarithm of the error."""
-        return 1.6 * len(self.parameters.vector) / len(self.x)
+        return _OPTIMISM * len(self.parameters.vector) / len(self.x)
 
     @cached_property
     def error(self) -> float:
@@ -95,7 +110,7 @@ def fit_process(x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArr
             best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
         held_out, sd = _held_out(best), best.posterior[2]
     inflation = _inflation((np.abs(best.y_scaling.forward(y) - held_out) / sd)[fair])
-    inflation *= 1 + 1.5 * min(1, len(best.parameters.vector) / len(x)) ** 2  # choosing among kernels flatters too
+    inflation *= 1 + _WIDENING * min(1, len(best.parameters.vector) / len(x)) ** 2
     return Process(
         x=x, y=y, fair=fair, x_scaling=best.x_scaling, y_scaling=best.y_scaling,
         kernel=best.parameters.kernel(), weights=best.posterior[0],
@@ -115,7 +130,7 @@ def _choose(x: FloatArray, y: FloatArray, loggable: BoolArray) -> _Candidate:
     roots = dict.fromkeys([min(plain, key=_SURPRISE), min(plain, key=_ERROR)])
     candidates = [candidate for root in roots for candidate in _climb(root, x[:_MANY], y[:_MANY])]
     least = min(map(_ERROR, candidates))
-    return min((candidate for candidate in candidates if candidate.error <= least + 0.3), key=_SURPRISE)
+    return min((candidate for candidate in candidates if candidate.error <= least + _NEAR), key=_SURPRISE)
 
 
 def _climb(root: _Candidate, x: FloatArray, y: FloatArray) -> list[_Candidate]:
@@ -174,8 +189,6 @@ def _inflation(z: FloatArray) -> FloatArray:
     """Return the factor on the sd that puts 95% of new errors within 1.96 sd, from the sizes of held-out ones."""
     runs = len(z)
     if runs < _ENOUGH:
-        return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(runs / 2, 0.975) / 1.96)
-    levels = np.linspace(0.88, 0.99, 12)  # either side of 95%, as one quantile alone is noisy
-    factor = np.mean(np.quantile(z, levels, axis=0) / ndtri(0.5 + levels[:, None] / 2), axis=0)
-    # It is still uncertain by a tenth or so. Within that, lean towards the process's own estimate of its error.
-    return np.asarray(factor * np.clip(np.maximum(factor, 1e-9) ** -0.3, 0.9, 1.1))
+        return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(_FREEDOM * runs, 0.975) / 1.96)
+    factor = np.mean(np.quantile(z, _LEVELS, axis=0) / ndtri(0.5 + _LEVELS[:, None] / 2), axis=0)
+    return np.asarray(factor * np.clip(np.maximum(factor, 1e-9) ** -_SHRINKAGE, *_SHRINKAGE_LIMITS))

@@ -13,7 +13,11 @@ from emulator.core.arrays import FloatArray
 from emulator.inference.likelihood import Likelihood
 
 _PATCHES, _DRAWS = 64, 12  # a round, and a patch
-_WIDER = 1.25  # than the sheet, so that weights stay bounded
+# Than the sheet, so that no draw in a tail takes most of the weight. Once patches cover the sheet, it costs draws.
+_WIDER = 1.25
+# The range of log₂ of a patch's extra precision. Tight patches stay on a curved sheet, and loose ones reach its tails.
+_TETHER_OCTAVES = 0, 4
+_LONGEST_STEP = 1.5  # in the prior's sd. A full Gauss–Newton step overshoots where the response saturates
 
 
 class Sampler:
@@ -71,10 +75,10 @@ class Sampler:
         log_spectra = self.likelihood.hypothesis.log_spectra(nearby.reshape(-1, d)).reshape(_PATCHES, d + 1, -1)
         residuals = self.likelihood.residuals(self._y, log_spectra)
         jacobian = (residuals[:, 1:] - residuals[:, :1]) / step
-        tether = 2 ** self._rng.uniform(0, 4, (_PATCHES, 1, 1))
+        tether = 2 ** self._rng.uniform(*_TETHER_OCTAVES, (_PATCHES, 1, 1))
         precisions = jacobian @ jacobian.mT + (1 + tether) * np.eye(d)
         move = np.linalg.solve(precisions, jacobian @ residuals[:, 0, :, None])[:, :, 0]
-        return centres - move / np.maximum(1, np.linalg.norm(move, axis=1, keepdims=True) / 1.5), precisions
+        return centres - move / np.maximum(1, np.linalg.norm(move, axis=1, keepdims=True) / _LONGEST_STEP), precisions
 
 
 def _log_sum(z: FloatArray, exponents: FloatArray) -> FloatArray:

@@ -19,6 +19,9 @@ CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
 SCRAMBLES = 8
 MOST_SAMPLES = 4_000_000
 _MOST_VALUES = 40_000_000  # samples × outputs held at once
+# Of the unexplained variance, in quadrature with each margin. Draws trust the fitted kernel, but the variance of an
+# effect that it missed could belong to any input: from 20 runs, draws alone cover half of Ishigami's indices.
+_MISSED_SHARE = 2 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,5 +116,4 @@ def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> Fl
     own = scheme.estimate(points, problem(design))
     drawn = problem.draws(problem.uncertain.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
     by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
-    # Draws take the fitted kernel on trust. Where it has missed an effect, that variance could belong to any input.
-    return np.asarray(np.hypot(draw_margins(own, np.transpose(by_output)), 2 / 3 * problem.unexplained))
+    return np.asarray(np.hypot(draw_margins(own, np.transpose(by_output)), _MISSED_SHARE * problem.unexplained))
