@@ -63,12 +63,15 @@ def plain(x, y, fresh):
 
 
 def solver():
-    """The default resolution against the next, in %, at every corner of each study and at 20 points inside."""
+    """The default resolution against the next, in %, at up to 128 corners of each study and at 20 points inside."""
     rows = []
     for name in BUILT_IN:
         study = eis.load_study(name)
         corners = study.uncertain.at(np.array(list(product([0.0, 1.0], repeat=len(study.uncertain.varied)))))
-        inputs = pd.concat([corners, eis.hypercube(study, 20, 1002)], ignore_index=True)
+        inputs = pd.concat(
+            [corners.sample(min(len(corners), 128), random_state=1002), eis.hypercube(study, 20, 1002)],
+            ignore_index=True,
+        )
         coarse, fine = (eis.simulate(study, inputs=inputs, resolution=resolution) for resolution in (1, 2))
         z, best = complex_spectra(coarse), complex_spectra(fine)
         errors = {"complex": z / best, "real": z.real / best.real, "fmid": (coarse.fmid / fine.fmid).to_numpy()}
@@ -84,11 +87,14 @@ def shipped():
         scores = eis.validate(model, fresh).scores.set_index("output")
         z, exact = complex_spectra(model(fresh)[list(model.study.declared)]), complex_spectra(fresh)
         scales = scores.loc[[output.name for output in model.declared if output.scale != "tissue"]]
+        falling, spectrum = fresh["Z14"] < 0.9 * fresh["Z1"], scores.filter(regex=r"^[ZX]\d+$", axis=0)["coverage"]
         rows.append(
             {"study": name, **(100 * scores["relative_rmse"][INDICES])}
             | {"real": 100 * rms(z.real / exact.real - 1).max(), "complex": 100 * rms(z / exact - 1).max()}
             | {"scales": 100 * scales["relative_rmse"].max(), **scores["coverage"][INDICES].add_prefix("cover ")}
             | {"scales from": scales["coverage"].min(), "to": scales["coverage"].max()}
+            | {"fmid where falling": 100 * rms((model(fresh)["fmid"] / fresh["fmid"] - 1)[falling])}
+            | {"spectrum from": spectrum.min(), "up to": spectrum.max()}
         )
     show(rows)
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+import emulator as eis
 from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.tissue import model
-from emulator.tissue.anatomy import anatomy_of
 from emulator.tissue.parameters import SCALARS, Tissue
 
 
@@ -65,6 +65,19 @@ def with_ngsolve(anatomy, order=3, rim=0.2, grading=0.3, width=15):
     return halves[0] - halves[1]
 
 
+def sheets():
+    """Time the same patients with fascia alone, and with a film over it and a cover under it."""
+    for name in ("thyroid-fascia", "parathyroid-fascia"):
+        seconds = np.zeros(2)
+        for scalars in eis.hypercube(name, 20, 3002).to_dict("records"):
+            for k, more in enumerate([{}, {"d_film_mm": 0.02, "d_cover_mm": 0.3}]):
+                model._admittivity.cache_clear()
+                start = perf_counter()
+                model.spectrum(Tissue(**scalars, **more))
+                seconds[k] += perf_counter() - start
+        print(f"{name}: three sheets cost {seconds[1] / seconds[0]:.2f} times one")
+
+
 def main():
     cases = pd.read_csv(Path(__file__).parents[1] / "tests/data/spectra.csv")
     tissues = [Tissue(**case[case.index.isin(SCALARS)].dropna()) for _, case in cases.iterrows()]
@@ -85,12 +98,13 @@ def main():
     with threadpool_limits(1):
         ours = measure("eis-emulator, all three scales", lambda tissue: model.spectrum(tissue).impedance, tissues)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        sheets()
     import ngsolve
 
     ngsolve.SetNumThreads(1)
     with threadpool_limits(1):
         theirs = measure(
-            "NGSolve, tissue scale", with_ngsolve, [model._regions(anatomy_of(t), FREQUENCIES_HZ, 2) for t in tissues]
+            "NGSolve, tissue scale", with_ngsolve, [model._regions(t.anatomy, FREQUENCIES_HZ, 2) for t in tissues]
         )
     print(f"{theirs / ours:.0f} times faster, in a process of {peak:.0f} MB")
 

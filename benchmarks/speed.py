@@ -22,6 +22,7 @@ import emulator as eis
 
 HERE = Path(__file__).resolve().parent
 PAIR = "thyroid-fascia parathyroid-fascia"
+SURGERY = "thyroid-surgery parathyroid-surgery"
 THREE = "--output Z1 --output Z14 --output fmid"
 JOBS = [  # a command, and the same job from Python; t is the table that the command reads, and m its emulator
     ("--help", None),
@@ -64,6 +65,8 @@ JOBS = [  # a command, and the same job from Python; t is the table that the com
     ("compare spectra100000.csv --out o", "eis.compare(t)"),
     ("infer spectra100.csv --out o", "eis.infer(t)"),
     ("infer spectra1000.csv --out o", "eis.infer(t)"),
+    (f"robustness {SURGERY} --out o", f"eis.robustness({SURGERY.split()})"),
+    (f"sweep {SURGERY} --vary d_probe_mm --out o", f"eis.sweep({SURGERY.split()}, 'd_probe_mm')"),
     ("study --out s", None),
     ("study --from-scratch --out scratch", None),
 ]

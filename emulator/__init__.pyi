@@ -10,6 +10,7 @@ from .emulation.regressor import EmulatorRegressor as EmulatorRegressor
 from .emulation.training import train as train
 from .emulation.validation import validate as validate
 from .experiments.agreement import compare as compare
+from .experiments.robustness import robustness as robustness
 from .inference.batch import infer as infer
 from .sensitivity.analysis import correlate as correlate
 from .sensitivity.analysis import sensitivity_analysis as sensitivity_analysis
@@ -35,4 +36,5 @@ from .tissue.model import potential as potential
 from .tissue.model import spectrum as spectrum
 from .tissue.parameters import Tissue as Tissue
 from .workflows.building import build_emulator as build_emulator
+from .workflows.sweeping import sweep as sweep
 from .workflows.whole_study import run_study as run_study

@@ -29,7 +29,7 @@ def test_the_default_study_writes_its_tables(paper):
     validation, sensitivity, auc, scores = (
         pd.read_csv(paper / f"{name}.csv") for name in ("validation", "sensitivity", "auc", "scores")
     )
-    assert validation["study"].nunique() == sensitivity["study"].nunique() == 4
+    assert (validation["study"].nunique(), sensitivity["study"].nunique()) == (8, 4)
     assert set(sensitivity["method"]) == {"prcc", "spearman", "sobol_first", "sobol_total"}
     assert sensitivity["sampling_error"].max() <= 0.005
     assert ((sensitivity["low"] <= sensitivity["value"]) & (sensitivity["value"] <= sensitivity["high"])).all()
@@ -54,6 +54,17 @@ def test_no_classifier_on_real_parts_beats_the_ceiling(paper):
     for _, rows in features[~features["feature"].str.startswith("complex")].groupby("comparison"):
         accuracy = rows.set_index("feature")["accuracy"]
         assert accuracy.max() <= accuracy[CEILING] + 0.003
+
+
+def test_the_report_opens_with_five_plain_sentences_about_surgery(paper):
+    page = (paper / "report.html").read_text(encoding="utf-8")
+    sentences = re.findall("<li>(.*)</li>", page.split("<nav>")[0])
+    assert len(sentences) == 5
+    assert not re.search(r"_|Z1|fmid", " ".join(sentences))
+    ranges = pd.read_csv(paper / "robustness.csv").query("feature == 'complex spectrum' and against == 'thyroid'")
+    for row, sentence in zip(ranges.itertuples(), sentences[:2], strict=True):
+        assert f"{row.low:.2f} to {row.high:.2f}" in sentence
+    assert set(pd.read_csv(paper / "worlds.csv")["against"]) == {"thyroid", "lymph-node", "fat", "all"}
 
 
 def test_the_findings_quote_the_tables(paper):

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 import emulator as eis
-from emulator.study.files import BUILT_IN, PAPER_STUDIES
+from emulator.emulation.loading import TRAINING_DATA
+from emulator.study.files import BUILT_IN, PAPER_STUDIES, SURGERY_STUDIES
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_shipped_runs_and_emulators_are_not_stale(name):
     study, runs, model = eis.load_study(name), eis.load_runs(name), eis.load_emulator(name)
-    assert len(runs) <= 400
+    assert len(runs) <= (2000 if "surgery" in name else 400)
     assert model.study == study
     solver, sample = eis.Solver(study), runs.iloc[[0, 150, -1]]
     assert solver(sample).to_numpy() == pytest.approx(sample[list(solver.outputs)].to_numpy(), rel=1e-5)
@@ -25,6 +26,17 @@ def test_shipped_emulators_predict_fresh_runs(name):
     assert scores["relative_rmse"].drop("fmid").max() < 0.005
     assert scores["relative_rmse"]["fmid"] < 0.01
     assert scores["coverage"].mean() > 0.85
+
+
+@pytest.mark.parametrize("name", SURGERY_STUDIES)
+def test_surgery_emulators_predict_fresh_runs(name):
+    scores = eis.validate(name, eis.simulate(name, 25, seed=77, jobs=1)).scores.set_index("output")
+    assert scores["relative_rmse"].filter(regex="^Z").max() < 0.01
+    assert scores["coverage"].mean() > 0.85
+
+
+def test_the_shipped_data_stay_small():
+    assert sum(path.stat().st_size for path in TRAINING_DATA.iterdir()) < 30e6
 
 
 def test_a_scalar_that_an_emulator_holds_fixed_is_not_ignored():

@@ -16,6 +16,7 @@ from emulator.cli.separability import classify, roc
 from emulator.cli.simulate import simulate
 from emulator.cli.spectra import compare, indices, infer
 from emulator.cli.studies import design, init, study
+from emulator.cli.uncertainty import robustness, sweep
 from emulator.core.errors import Caution, InputError
 
 app = typer.Typer(
@@ -37,6 +38,8 @@ for command in (
     sensitivity,
     correlate,
     cohort,
+    robustness,
+    sweep,
     roc,
     classify,
     indices,

@@ -43,6 +43,9 @@ Swapped = Annotated[
 ]
 GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placement's log gain.")]
 NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noise at each frequency.")]
+PhaseSd = Annotated[
+    float | None, typer.Option(metavar="S", help="The sd of the phase's noise, in radians. By default, --noise-sd.")
+]
 
 
 def failure_codes(failed: list[str] | None) -> list[float] | None:

@@ -16,6 +16,7 @@ from emulator.cli.common import (
     Outputs,
     Overwrite,
     OwnStudy,
+    PhaseSd,
     Runs,
     Seed,
     Swapped,
@@ -138,8 +139,15 @@ def cohort(
         float | None,
         typer.Option(metavar="S", help="The sd of the log noise at each frequency. 0.01 once error is on."),
     ] = None,
+    phase_sd: PhaseSd = None,
     placements: Annotated[int, typer.Option(min=1, metavar="N", help="Measure each patient N times.")] = 1,
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Keep the whole complex spectrum.")] = False,
+    worlds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Draw --patients in each of N ways that nature might be.")
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="TABLE", help="Take each patient's inputs from one of its rows.")
+    ] = None,
     assume_independent: Independent = False,
     overwrite: Overwrite = False,
     seed: Seed = 0,
@@ -150,13 +158,26 @@ def cohort(
     from emulator.spectra.measurement import MeasurementError
     from emulator.tables import check_writable, write_chunks
 
-    check_writable(out, rows := len(models) * patients * placements)
-    given = {name: sd for name, sd in (("gain_sd", gain_sd), ("noise_sd", noise_sd)) if sd is not None}
+    check_writable(out, rows := len(models) * patients * placements * (worlds or 1))
+    given = {
+        name: sd
+        for name, sd in (("gain_sd", gain_sd), ("noise_sd", noise_sd), ("phase_sd", phase_sd))
+        if sd is not None
+    }
     error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
     members = simulators(models, study, assume_independent=assume_independent)
-    chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
-    count = len(models) * -(-patients // chunk_patients(members[0], placements))
-    with result_file(out, "cohort", inputs=[*models, *(study or ())], overwrite=overwrite) as path:
+    chunks = cohort_chunks(
+        members,
+        patients,
+        error=error,
+        placements=placements,
+        spectrum=spectrum,
+        worlds=worlds,
+        inputs=source,
+        seed=seed,
+    )
+    count = len(models) * -(-patients * (worlds or 1) // chunk_patients(members[0], placements))
+    with result_file(out, "cohort", inputs=[*models, *(study or ()), source], overwrite=overwrite) as path:
         write_chunks(progress(chunks, count, "Drawing patients"), path)
-    noise = f"gain sd {error.gain_sd:g} and noise sd {error.noise_sd:g}" if error else "no measurement error"
+    noise = error or "no measurement error"
     print(f"Wrote {out}: {rows:,} rows, from {', '.join(each.population.name for each in members)}, with {noise}.")

@@ -69,9 +69,9 @@ def sensitivity(
             for ax in axes[1:]:
                 figures.frequency_curves(frequencies, ax=ax)
 
-    totals = found.indices[found.indices["method"] == "sobol_total"]
+    totals = found.indices[found.indices["method"] == found.method]
     table = totals.set_index(["output", "input"])["value"].round(3).unstack(sort=False)
-    print("Total Sobol indices:")
+    print("Shapley effects, as the inputs are correlated:" if found.method == "shapley" else "Total Sobol indices:")
     show(table.rename_axis(columns=None).reset_index(allow_duplicates=True))
     if constant := list(totals.loc[totals["value"].isna(), "output"].unique()):
         print(f"Constant, and so without indices: {', '.join(constant)}.")

@@ -10,6 +10,7 @@ from emulator.cli.common import (
     OutDir,
     OutFile,
     Overwrite,
+    PhaseSd,
     Seed,
     Spectra,
     Swapped,
@@ -72,6 +73,7 @@ def compare(
     ] = None,
     gain_sd: GainSd = 0.03,
     noise_sd: NoiseSd = 0.01,
+    phase_sd: PhaseSd = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
@@ -81,7 +83,7 @@ def compare(
     from emulator.spectra.measurement import MeasurementError
     from emulator.study.files import PAPER_STUDIES
 
-    error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd)
+    error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd, phase_sd=phase_sd)
     files = result_names("inside indices auc", figures="spectra indices")
     with results_folder(out, "compare", files, inputs=[spectra], overwrite=overwrite) as folder:
         found = agreement.compare(
@@ -104,6 +106,7 @@ def infer(
     study: Swapped = None,
     gain_sd: GainSd = 0.03,
     noise_sd: NoiseSd = 0.01,
+    phase_sd: PhaseSd = None,
     discrepancy_sd: Annotated[
         float, typer.Option(metavar="S", help="Allow the model a smooth error of this sd, in the logarithm.")
     ] = 0.0,
@@ -126,7 +129,7 @@ def infer(
             spectra,
             models or PAPER_STUDIES,
             study=study,
-            error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd),
+            error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd, phase_sd=phase_sd),
             discrepancy_sd=discrepancy_sd,
             common_gain_sd=common_gain_sd,
             seed=seed,

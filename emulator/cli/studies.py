@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, Seed, progress
+from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, PhaseSd, Seed, progress
 from emulator.core.ownership import result_file
 
 
@@ -14,15 +14,17 @@ def study(
     studies: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[STUDY]...", help="Built-in names, TOML files or saved emulators. By default, the paper's four."
+            metavar="[STUDY]...",
+            help="Built-in names, TOML files or saved emulators. By default, the paper's and the surgery's.",
         ),
     ] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Solve and train everything anew.")] = False,
     runs: Annotated[
-        int | None, typer.Option(min=10, metavar="N", help="Solve anew with N runs a study, in place of 400.")
+        int | None, typer.Option(min=10, metavar="N", help="Solve anew with N runs a study, in place of 400 or 2,000.")
     ] = None,
     gain_sd: GainSd = 0.03,
     noise_sd: NoiseSd = 0.01,
+    phase_sd: PhaseSd = None,
     overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
@@ -30,20 +32,20 @@ def study(
     import textwrap
 
     from emulator.spectra.measurement import MeasurementError
-    from emulator.study.files import PAPER_STUDIES
+    from emulator.study.files import PAPER_STUDIES, SURGERY_STUDIES
     from emulator.workflows.whole_study import run_study
 
     results = run_study(
-        studies or PAPER_STUDIES,
+        studies or (*PAPER_STUDIES, *SURGERY_STUDIES),
         out=out,
         from_scratch=from_scratch,
         runs=runs,
-        error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd),
+        error=MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd, phase_sd=phase_sd),
         overwrite=overwrite,
         seed=seed,
         progress=progress,
     )
-    for sentence in results.findings:
+    for sentence in (*results.warnings, *results.findings):
         print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
     print(f"\nThese hold for this model, under its assumptions. Open {out / 'report.html'}")
 

@@ -1,20 +1,27 @@
 """Virtual patients, drawn from a study's distributions through any simulator."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
+from emulator.cohorts.given import GivenInputs
+from emulator.cohorts.worlds import Worlds
 from emulator.core import limits
-from emulator.core.errors import InputError, listed
+from emulator.core.errors import InputError, caution, listed
 from emulator.emulation.loading import Models, Studies, simulators
 from emulator.simulation.simulator import Simulator, require_poolable
-from emulator.spectra.dispersion import mid_frequency
+from emulator.spectra.dispersion import NO_DISPERSION, mid_frequency
 from emulator.spectra.instrument import COLUMN, Instrument
 from emulator.spectra.measurement import MeasurementError
+from emulator.study.inputs import normal_scores
+from emulator.tables import opened
 
 _CHUNK_VALUES = 14 * 2**17  # rows × frequencies
-_FIRST_COLUMNS, _LAST_COLUMNS = ("patient", "study", "tissue", "placement"), ("measured", COLUMN, "note")
+_PARTS = ("real", "imaginary")
+_FIRST_COLUMNS, _LAST_COLUMNS = ("world", "patient", "study", "tissue", "placement"), ("measured", COLUMN, "note")
 
 
 def cohort(
@@ -25,6 +32,8 @@ def cohort(
     error: MeasurementError | None = None,
     placements: int = 1,
     spectrum: bool = False,
+    worlds: int | None = None,
+    inputs: pd.DataFrame | str | Path | None = None,
     assume_independent: bool = False,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -33,12 +42,24 @@ def cohort(
     `study` swaps in other distributions. `error` is applied to the spectrum, and so to its indices, anew for each of
     `placements` placements of the probe. `spectrum` keeps the whole complex spectrum. The columns `measured` and
     `instrument` tell `roc` and `classify` which columns a probe can see, and which probe.
+
+    With `worlds`, there are `patients` for each model in each world, and a column `world`. With a table of `inputs`,
+    each patient's come from one of its rows, and those that it lacks from the study.
     """
     members = simulators(models, study, assume_independent=assume_independent)
     limits.require_at_most(
-        len(members) * patients * placements, limits.TABLE_ROWS, "rows in memory", "Use the command."
+        len(members) * patients * placements * (worlds or 1), limits.TABLE_ROWS, "rows in memory", "Use the command."
     )
-    chunks = cohort_chunks(members, patients, error=error, placements=placements, spectrum=spectrum, seed=seed)
+    chunks = cohort_chunks(
+        members,
+        patients,
+        error=error,
+        placements=placements,
+        spectrum=spectrum,
+        worlds=worlds,
+        inputs=inputs,
+        seed=seed,
+    )
     return pd.concat(chunks, ignore_index=True)
 
 
@@ -49,41 +70,62 @@ def cohort_chunks(
     error: MeasurementError | None = None,
     placements: int = 1,
     spectrum: bool = False,
+    worlds: int | None = None,
+    inputs: pd.DataFrame | str | Path | None = None,
     seed: int = 0,
 ) -> Iterator[pd.DataFrame]:
     """Yield a cohort in pieces of the same columns, so that any size fits in memory."""
     if patients < 1 or placements < 1:
         raise InputError("A cohort needs at least one patient and one placement.")
     limits.require_at_most(placements, limits.PLACEMENTS, "placements")
-    limits.require_at_most(len(members) * patients * placements, limits.PATIENTS, "rows (patients × placements)")
+    limits.require_at_most(
+        len(members) * patients * placements * (worlds or 1), limits.PATIENTS, "rows (patients × placements)"
+    )
     if placements > 1 and error is None:
         raise InputError("Without measurement error every placement reads the same. Give an error too.")
-    outputs, studies = _outputs(members, spectrum), [model.population for model in members]
-    inputs = list(dict.fromkeys(name for study in studies for name in study.inputs))
-    if taken := [name for name in (*inputs, *outputs) if name in _FIRST_COLUMNS + _LAST_COLUMNS or ";" in name]:
+    outputs, studies = visible_outputs(members, spectrum), [model.population for model in members]
+    names = list(dict.fromkeys(name for study in studies for name in study.inputs))
+    if taken := [
+        name for name in (*names, *outputs) if name in _FIRST_COLUMNS[worlds is None :] + _LAST_COLUMNS or ";" in name
+    ]:
         raise InputError(f"A cohort cannot have an input or output named '{taken[0]}'. Rename it in the runs.")
     parts = [model.select(_needed(model, outputs, error)) for model in members]
     for part in parts:
         part.warn_of_poor_outputs()
 
-    step = chunk_patients(members[0], placements)
+    may_be_flat = "fmid" in outputs and (_is_noisy(error) or any(part.may_lack_fmid for part in parts))
+    noted = may_be_flat or any(part.poor for part in parts)
+    nature, given = None if worlds is None else Worlds(studies, worlds, seed), []
+    if nature and not nature.names:
+        caution("No input has `shared` above 0, so the worlds are all alike.")
+    if inputs is not None:
+        with opened(inputs) as rows:
+            given = [GivenInputs.of(rows, part, np.random.default_rng([seed, k])) for k, part in enumerate(parts)]
+    step, total = chunk_patients(members[0], placements), patients * (worlds or 1)
     for k, (part, study) in enumerate(zip(parts, studies, strict=True)):
         labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}
         if (instrument := part.instrument) and instrument.frequencies_hz:
             labels[COLUMN] = str(instrument)
         elif any(each.instrument and each.instrument.frequencies_hz for each in parts):
             labels[COLUMN] = ""
-        if any(each.poor for each in parts):
-            labels["note"] = "; ".join(part.poor.values())
+        notes = pd.Index(["; ".join([*part.poor.values(), *flat]) for flat in ([], [NO_DISPERSION])])
         # A study's patients depend on the seed and its name, not on the error or on the models beside it.
         repeat = [earlier.name for earlier in studies[:k]].count(study.name)
         anatomy, noise = np.random.default_rng([seed, repeat, *study.name.encode()]).spawn(2)
-        for start in range(0, patients, step):
-            count, fixed = min(step, patients - start), study.uncertain.fixed
-            drawn = study.uncertain.sample(count, anatomy)
+        for start in range(0, total, step):
+            count, uncertain = min(step, total - start), study.uncertain
+            cube, world = anatomy.random((count, len(uncertain.varied))), (start + np.arange(count)) // patients
+            probabilities = ndtr(nature.scores(k, world, cube)) if nature else uncertain.coupled(cube)
+            if given:
+                covariance = nature.patient_covariance(k) if nature else uncertain.latent_correlation
+                drawn = given[k].patients(start, normal_scores(probabilities), covariance)
+            else:
+                drawn = uncertain.at(probabilities)
             table = pd.concat([drawn, part(drawn)], axis="columns")
-            table = table.assign(**{name: fixed.get(name, np.nan) for name in inputs if name not in table})
-            table["patient"] = k * patients + start + 1 + np.arange(count)
+            table = table.assign(**{name: uncertain.fixed.get(name, np.nan) for name in names if name not in table})
+            table = table.assign(
+                patient=k * total + start + 1 + np.arange(count), **({"world": world + 1} if nature else {})
+            )
             if placements > 1:
                 table = table.take(np.repeat(np.arange(count), placements))
                 table["placement"] = np.tile(np.arange(1, placements + 1), count)
@@ -93,7 +135,16 @@ def cohort_chunks(
             table = table.assign(
                 **{n: pd.Categorical.from_codes(first, pd.Index([text])) for n, text in labels.items()}
             )
-            yield table[[name for name in (*_FIRST_COLUMNS, *inputs, *outputs, *_LAST_COLUMNS) if name in table]]
+            if noted:
+                flat = np.isnan(table["fmid"].to_numpy()).astype(np.int8) if may_be_flat else first
+                table["note"] = pd.Categorical.from_codes(flat, notes)
+            yield table[
+                [
+                    name
+                    for name in (*_FIRST_COLUMNS[worlds is None :], *names, *outputs, *_LAST_COLUMNS)
+                    if name in table
+                ]
+            ]
 
 
 def chunk_patients(model: Simulator, placements: int) -> int:
@@ -104,15 +155,24 @@ def measured(
     table: pd.DataFrame, instrument: Instrument, error: MeasurementError, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Return true spectra as a probe would read them, with fmid found anew from the noisy real parts."""
-    factors, real = error.factors(rng, len(table), instrument.count), instrument.columns("real")
-    columns = [(name, k) for part in (real, instrument.columns("imaginary")) for k, name in enumerate(part)]
-    table = table.assign(**{name: table[name].to_numpy() * factors[:, k] for name, k in columns if name in table})
-    if error.noise_sd:
-        table["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), table[real].to_numpy())
-    return table
+    factors, real, imaginary = error.factors(rng, len(table), instrument.count), *map(instrument.columns, _PARTS)
+    if error.phase_sd:
+        z = (table[real].to_numpy() + 1j * table[imaginary].to_numpy()) * factors
+        read = dict(zip(real + imaginary, [*z.real.T, *z.imag.T], strict=True))
+    else:
+        columns = [(name, k) for part in (real, imaginary) for k, name in enumerate(part) if name in table]
+        read = {name: table[name].to_numpy() * factors[:, k] for name, k in columns}
+    if _is_noisy(error):
+        read["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), np.transpose([read[name] for name in real]))
+    return table.assign(**read)
 
 
-def _outputs(members: Sequence[Simulator], spectrum: bool) -> list[str]:
+def _is_noisy(error: MeasurementError | None) -> bool:
+    return bool(error and (error.noise_sd or error.phase_sd))
+
+
+def visible_outputs(members: Sequence[Simulator], spectrum: bool = False) -> list[str]:
+    """Name what can be measured of them all, having checked that they can be pooled."""
     require_poolable(members)
     model, *others = members
     for other in others:
@@ -127,10 +187,12 @@ def _outputs(members: Sequence[Simulator], spectrum: bool) -> list[str]:
 
 
 def _needed(model: Simulator, outputs: list[str], error: MeasurementError | None) -> list[str]:
-    if error:
-        _require_spectrum(model, bool(model.spectrum("real") if error.noise_sd else model.instrument))
-    _require_spectrum(model, set(outputs) <= set(model.outputs))
-    return [*model.spectrum("real"), *(n for n in outputs if n != "fmid")] if error and error.noise_sd else outputs
+    _require_spectrum(model, set(outputs) <= set(model.outputs) and bool(model.instrument or not error))
+    if not (error and _is_noisy(error)):
+        return outputs
+    parts = [model.spectrum(quantity) for quantity in _PARTS[: 2 if error.phase_sd else 1]]
+    _require_spectrum(model, all(parts))
+    return [*(name for part in parts for name in part), *(name for name in outputs if name != "fmid")]
 
 
 def _require_spectrum(model: Simulator, has_it: bool) -> None:

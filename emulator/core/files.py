@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 from emulator.core.errors import InputError
 
 
@@ -19,6 +17,8 @@ def workspace(folder: Path) -> Iterator[Path]:
 
     A killed process cannot remove its own. Its lock dies with it, so the next to write in the folder does.
     """
+    from filelock import FileLock  # here, so that `--help` does not wait for it
+
     created = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     for files in list(folder.glob(".eis-emulator-*.partial/files")):

@@ -11,8 +11,6 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
 from emulator.core.errors import InputError, caution
 from emulator.core.files import atomic_write, digest, protect_inputs, require_writable, workspace
 
@@ -35,6 +33,8 @@ def results_folder(
     other that turns out to be in the way is set aside, so that neither it nor the work is lost. `overwrite` replaces
     both kinds, but never one of `inputs`.
     """
+    from filelock import FileLock
+
     inputs, entries = list(inputs), _read(folder)
     for name in names:
         require_writable(folder / name)

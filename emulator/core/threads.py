@@ -2,11 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
@@ -17,6 +17,8 @@ from emulator.core.arrays import FloatArray
 # joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
 
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -29,6 +31,15 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     """On small matrices BLAS's threads cost more than they save, and they change the last digits."""
     limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
     return limit
+
+
+def on_all_cores(function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
+    """Yield the function of each item in order, from threads. It suits work that is mostly in compiled code."""
+    with one_blas_thread(), ThreadPoolExecutor(CORES) as pool:
+        try:
+            yield from pool.map(function, items)
+        finally:
+            pool.shutdown(cancel_futures=True)  # or an interrupt would wait for them all
 
 
 def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 2048) -> FloatArray:

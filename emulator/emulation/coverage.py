@@ -73,3 +73,5 @@ def _require_covered(model: Emulator, study: Study) -> None:
             raise InputError(f"{prefix} it has no input '{name}'. {suggest(name, model.inputs)}")
     instruments = [model.instrument and model.instrument.apart_from(model.inputs), study.instrument]
     require_one_instrument(list(zip((f"{prefix} it", "the study"), instruments, strict=True)), "Train one for it.")
+    if own and own.model != study.model:
+        raise InputError(f"{prefix} it was trained with other materials.")

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from emulator.core.arrays import FloatArray
-from emulator.core.errors import InputError, caution
+from emulator.core.errors import InputError, caution, listed
 from emulator.core.threads import by_blocks, one_blas_thread
 from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
 from emulator.simulation.simulator import Rows, Simulator, as_table
+from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of, recording
 from emulator.study.files import Change
 from emulator.study.study import Study
@@ -40,6 +41,7 @@ class Emulator(Simulator):
     study: Study | None
     recorded: Instrument | None  # by its runs, for want of a study
     processes: dict[tuple[str, ...], Process]  # by their outputs
+    may_lack_fmid = False
 
     def __repr__(self) -> str:
         return f"<Emulator '{self.name}': {', '.join(self.inputs)} → {', '.join(self.outputs)}>"
@@ -55,11 +57,11 @@ class Emulator(Simulator):
         x = self.checked(table, extrapolate)
         refuse_near_misses(table, [*self.inputs, *self.fixed] if self.study and self.study.model else [])
         self.warn_of_poor_outputs()
-        values = by_blocks(
-            lambda x: self._gather([p.y_scaling.summary(p.mean(x), p.sd(x)) for p in self.processes.values()]), x
-        )
+        values = self.summaries(x)
         names = [output + suffix for output in self.outputs for suffix in SUFFIXES]
         predicted = pd.DataFrame(values.reshape(len(x), len(names)), table.index, names, copy=False)
+        if "fmid" in self.outputs and (flat := np.isnan(values[:, self.outputs.index("fmid"), 0])).any():
+            caution(f"{NO_DISPERSION}, and so no fmid, in rows {listed(table.index[flat])}.".capitalize())
         theirs = instrument_of(table) if COLUMN in table else None
         if theirs and self.instrument and not theirs.agrees_with(self.instrument.apart_from(self.inputs)):
             caution(f"The table's instrument is '{theirs}', but the predictions are for '{self.instrument}'.")
@@ -68,7 +70,18 @@ class Emulator(Simulator):
 
     def means(self, x: FloatArray) -> FloatArray:
         """Predict from an array in the order of `inputs`, with no checks. A logged output gets its median."""
-        return by_blocks(lambda x: self._gather([p.y_scaling.backward(p.mean(x)) for p in self.processes.values()]), x)
+        processes = self.processes.values()
+        return by_blocks(lambda x: self._gather(x, [p.y_scaling.backward(p.mean(x)) for p in processes]), x)
+
+    def summaries(self, x: FloatArray) -> FloatArray:
+        """Likewise return rows × outputs × (median, sd, low, high)."""
+        processes = self.processes.values()
+        return by_blocks(
+            lambda x: self._gather(x, [p.y_scaling.summary(p.mean(x), p.sd(x)) for p in processes], True), x
+        )
+
+    def is_logged(self, output: str) -> bool:
+        return next((bool(p.y_scaling.sign[n.index(output)]) for n, p in self.processes.items() if output in n), True)
 
     def draws(self, count: int, seed: int = 0) -> Callable[[Rows], FloatArray]:
         """Return `count` simulators that the runs cannot rule out, as one function to rows × outputs × draws."""
@@ -79,7 +92,7 @@ class Emulator(Simulator):
             ]
 
         def block(x: FloatArray) -> FloatArray:
-            return self._gather([p.y_scaling.backward(sample(x)).mT for p, sample in samplers])
+            return self._gather(x, [p.y_scaling.backward(sample(x)).mT for p, sample in samplers])
 
         return lambda table: by_blocks(block, self.checked(as_table(table)), 256)
 
@@ -109,7 +122,8 @@ class Emulator(Simulator):
     @property
     def leave_one_out(self) -> pd.DataFrame:
         """Each training run, but for adaptive ones, beside its prediction from the others."""
-        return pd.concat([self._held_out(output) for output in self.outputs], ignore_index=True)
+        found = {name: rows for each in self.processes.items() for name, rows in self._held_out(*each).items()}
+        return pd.concat([found[output] for output in self.outputs], ignore_index=True)
 
     @cached_property
     def validation(self) -> pd.DataFrame:
@@ -142,17 +156,21 @@ class Emulator(Simulator):
         return pd.Index(self.outputs)
 
     @cached_property
-    def _order(self) -> list[int]:
-        position = {name: k for k, name in enumerate(name for outputs in self.processes for name in outputs)}
-        return [position[name] for name in self.outputs]
+    def _modelled(self) -> list[str]:
+        return [name for outputs in self.processes for name in outputs]
 
-    def _gather(self, by_process: list[FloatArray]) -> FloatArray:
+    @cached_property
+    def _order(self) -> list[int]:
+        return [self._modelled.index(name) for name in self.outputs]
+
+    def _gather(self, x: FloatArray, by_process: list[FloatArray], sds: bool = False) -> FloatArray:
+        """Turn the processes' values at x, or with `sds` their summaries, into those of the outputs."""
         return np.concatenate(by_process, axis=1).take(self._order, axis=1)
 
-    def _held_out(self, output: str) -> pd.DataFrame:
-        k, p = next((outputs.index(output), p) for outputs, p in self.processes.items() if output in outputs)
-        observed, mean, sd = (values[p.fair, k] for values in (p.y, p.held_out, p.held_out_sd * p.inflation))
-        return compared(output, observed, mean, sd, p.y_scaling.column(k))
+    def _held_out(self, outputs: tuple[str, ...], process: Process) -> dict[str, pd.DataFrame]:
+        observed, summary = process.y[process.fair], process.held_out_summary
+        wanted = ((k, name) for k, name in enumerate(outputs) if name in self.outputs)
+        return {name: compared(name, observed[:, k], summary[:, k], self.is_logged(name)) for k, name in wanted}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -41,7 +41,7 @@ def choose_columns(
     groups = _outputs(table, declared, outputs, excluded, spectrum)
     chosen = [output for group in groups for output in group]
     if study:
-        require_own_runs(table, instrument, study.instrument, f"the study '{study.name}'")
+        require_own_runs(table, instrument, study.instrument, study, f"the study '{study.name}'")
         _require_study(table, study, excluded)
     named = (
         list(study.uncertain.varied) if study else list(dict.fromkeys(find_column(table, column) for column in inputs))
@@ -63,9 +63,15 @@ def _with_dispersion(table: pd.DataFrame, groups: list[list[str]]) -> list[list[
     return [group for group in groups if group[0] not in flat]
 
 
-def require_own_runs(table: pd.DataFrame, recorded: Instrument | None, expected: Instrument | None, whose: str) -> None:
+def require_own_runs(
+    table: pd.DataFrame, recorded: Instrument | None, expected: Instrument | None, study: Study | None, whose: str
+) -> None:
     pairs = [("these runs", recorded), (whose, expected and expected.apart_from(table.columns))]
     require_one_instrument(pairs, "Give the one that they came from.")
+    if study and study.model and recorded and recorded.layout:
+        for text in set(table.get("materials", pd.Series([""])).fillna("")) - {study.material_text}:
+            theirs, ours = (each or "the usual materials" for each in (text, study.material_text))
+            raise InputError(f"these runs have {theirs}, but {whose} has {ours}. Give the one that they came from.")
 
 
 def _outputs(

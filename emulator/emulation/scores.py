@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 
 from emulator.core.arrays import FloatArray, is_constant
-from emulator.gp.scaling import Scaling
 
 GOOD_Q2 = 0.9
+Z95 = 1.959964
 
 
-def compared(output: str, observed: FloatArray, mean: FloatArray, sd: FloatArray, scaling: Scaling) -> pd.DataFrame:
-    """Set runs beside standardised predictions. `residual` is in sds, on the scale on which errors are normal."""
-    predicted, _, low, high = scaling.summary(mean, sd).T
-    miss = np.where(scaling.sign * observed < 0, np.copysign(np.inf, observed), scaling.forward(observed) - mean)
+def compared(output: str, observed: FloatArray, summary: FloatArray, logged: bool) -> pd.DataFrame:
+    """Set runs beside their median, sd and limits. `residual` is in sds, on the scale on which errors are normal."""
+    known = np.isfinite(observed) & np.isfinite(summary[:, 0])
+    observed, (predicted, sd, low, high) = observed[known], summary[known].T
+    miss = observed - predicted
+    if logged:
+        miss, sd = np.log(np.maximum(observed / predicted, 1e-300)), np.abs(np.log(high / low)) / (2 * Z95)
+        miss = np.where(observed / predicted < 0, np.copysign(np.inf, observed), miss)
     residual = np.divide(miss, sd, out=np.zeros_like(miss), where=sd > 0)
     columns = {"observed": observed, "predicted": predicted, "low": low, "high": high, "residual": residual}
     return pd.DataFrame({"output": output, **columns})

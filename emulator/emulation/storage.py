@@ -23,6 +23,7 @@ from emulator.core.errors import InputError
 from emulator.core.files import atomic_write
 from emulator.core.schema import Record, explain
 from emulator.emulation.emulator import Emulator
+from emulator.emulation.spectral import SpectralEmulator
 from emulator.gp.kernel import Kernel, Shape, Term
 from emulator.gp.process import Process
 from emulator.gp.scaling import Scaling
@@ -88,6 +89,7 @@ class _Emulator(Record):
     bounds: _Array
     fixed: dict[str, float]
     tissue_model: bool  # if so, it holds every other scalar of that model at its default, later ones included
+    closed_form: bool = False  # whether the processes give the outputs over those of `tissue/approximation.py`
     instrument: Instrument | None
     study: dict[str, Any] | None  # the keys of a study file
     runs: _Array
@@ -183,6 +185,7 @@ def _stored(model: Emulator) -> _Emulator:
         bounds=model.bounds,
         fixed={name: value for name, value in model.fixed.items() if not isnan(value)},
         tissue_model=any(map(isnan, model.fixed.values())),
+        closed_form=isinstance(model, SpectralEmulator),
         instrument=model.recorded,
         study=model.study.model_dump(mode="json", exclude_none=True) if model.study else None,
         runs=np.array(list(runs)),
@@ -209,7 +212,7 @@ def _restored(stored: _Emulator, source: str) -> Emulator:
         for p in stored.processes
     }
     unstated = {name: value for name, value in UNSTATED.items() if stored.tissue_model and name not in stored.inputs}
-    return Emulator(
+    return (SpectralEmulator if stored.closed_form else Emulator)(
         name=stored.name,
         inputs=stored.inputs,
         outputs=stored.outputs,

@@ -1,7 +1,8 @@
 """From a table of runs, with the flaws that real ones have, to an emulator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,17 @@ from emulator.emulation.emulator import SUFFIXES, Emulator
 from emulator.emulation.loading import RunsSource, named_runs
 from emulator.emulation.ranges import around_runs, from_study
 from emulator.emulation.run_columns import choose_columns
+from emulator.emulation.spectral import SpectralEmulator, closed_form
 from emulator.gp.process import Process
 from emulator.gp.scaling import Scaling
 from emulator.simulation.design import is_fair
-from emulator.spectra.instrument import instrument_of
+from emulator.spectra.instrument import instrument_of, meaning
 from emulator.study.files import StudySource, load_study
-from emulator.study.study import UNSTATED, Study
+from emulator.study.study import MANY_INPUTS, UNSTATED, Study
 from emulator.tables import opened
 from emulator.tables.columns import numeric
+
+_LEAST_FALL = 0.03  # of the real part, below which fmid is too steep a function of the inputs to emulate
 
 
 def train(
@@ -48,7 +52,11 @@ def train(
     name = loaded.name if loaded else "emulator" if isinstance(runs, pd.DataFrame) else Path(runs).stem
     with opened(named_runs(runs)) as table:
         table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, spectrum, failed)
-        model = fit_emulator(table, inputs, groups, name=name, study=loaded, seed=seed, progress=progress)
+        fit = partial(fit_emulator, inputs=inputs, name=name, study=loaded, seed=seed, progress=progress)
+        if loaded and _needs_closed_form(table, loaded, groups):
+            model = _spectral(fit, table, loaded, [output for group in groups for output in group])
+        else:
+            model = fit(table, outputs=groups)
         recorded = None if loaded else instrument_of(table)
     # Runs of the tissue model were solved with every other scalar at its default.
     of_tissue = loaded.model if loaded else (recorded and recorded.layout) or {"x_cell_um", "d_ecs_um"} <= set(table)
@@ -56,6 +64,30 @@ def train(
     if not loaded:
         unstated = {name: value for name, value in unstated.items() if name not in table or table[name].isna().all()}
     return replace(model, fixed=unstated | model.fixed, recorded=recorded)
+
+
+def _needs_closed_form(runs: pd.DataFrame, study: Study, groups: list[list[str]]) -> bool:
+    real = study.instrument.columns("real") if study.instrument else []
+    if not real or not set(real) <= set(runs):
+        return False
+    ends = numeric(runs, [real[0], real[-1]], allow_blank=True)
+    nearly_flat = ["fmid"] in groups and bool((ends[:, 1] > (1 - _LEAST_FALL) * ends[:, 0]).any())
+    return nearly_flat or len(study.uncertain.varied) > MANY_INPUTS
+
+
+def _spectral(fit: Callable[..., Emulator], runs: pd.DataFrame, study: Study, outputs: list[str]) -> Emulator:
+    assert study.instrument
+    real, imaginary = (study.instrument.columns(quantity) for quantity in ("real", "imaginary"))
+    groups = [real * bool({"fmid", *real} & set(outputs)), [name for name in imaginary if name in outputs]]
+    groups = [*filter(None, groups), *([name] for name in outputs if name not in ("fmid", *real, *imaginary))]
+    names, varied = [name for group in groups for name in group], list(study.uncertain.varied)
+    x = numeric(runs, varied)
+    for k, name in enumerate(varied):  # before the closed form meets a slip of units
+        from_study(name, study.uncertain.varied[name], x[:, k], list(runs.index))
+    sizes = closed_form(study, study.uncertain.fixed | dict(zip(varied, x.T[:, :, None], strict=True)), len(x), names)
+    ratios = numeric(runs, names, allow_blank=True) / sizes
+    model = fit(runs.assign(**dict(zip(names, ratios.T, strict=True))), outputs=groups)
+    return replace(SpectralEmulator(**vars(model)), outputs=tuple(outputs))
 
 
 def fit_emulator(
@@ -104,7 +136,8 @@ def fit_emulator(
         if not good.all():
             rows = listed(runs.index[~good])
             caution(f"{listed(group, 3)}: failed runs (blank, NaN or inf) are left out, in rows {rows}.")
-        tasks.append(delayed(_fit)(group, x[good], values[good], loggable, is_fair(runs)[good], seed))
+        signed = bool(study and study.model) and all(meaning(output) for output in group)  # and so must keep their sign
+        tasks.append(delayed(_fit)(group, x[good], values[good], loggable, is_fair(runs)[good], seed, signed))
     _note_collinear(inputs, x)
     worth_processes = len(tasks) > 1 and len(tasks) * len(x) > 500
     fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(tasks)
@@ -122,12 +155,12 @@ def fit_emulator(
 
 
 def _fit(
-    group: Sequence[str], x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int
+    group: Sequence[str], x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int, signed: bool
 ) -> Process:
     from emulator.gp.selection import fit_process  # GPy takes a second to import
 
     try:
-        return fit_process(x, y, loggable, fair, seed)
+        return fit_process(x, y, loggable, fair, seed, signed)
     except ValueError:
         raise InputError(f"No Gaussian process fits {listed(group)}. Check its runs for wild values.") from None
 

@@ -31,4 +31,7 @@ def warnings(r: StudyResults) -> Iterator[str]:
 def findings(r: StudyResults) -> Iterator[str]:
     scores = [r.rows("validation", study=s.name).set_index("output").loc[r.indices(s.name)] for s in r.studies]
     worst = pd.concat(scores)["relative_rmse"].max()
-    yield f"The emulators' leave-one-out error on the indices is at most {worst:.2%} RMS."
+    yield (
+        f"The emulators' leave-one-out error on the indices is at most {worst:.2%} RMS, which says nothing of the "
+        "model's own."
+    )

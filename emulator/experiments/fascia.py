@@ -6,31 +6,29 @@ import numpy as np
 import pandas as pd
 
 from emulator.cohorts.comparisons import Comparison
-from emulator.experiments.trial import TRAINING, Tables, Trial, Variant, fixing
+from emulator.experiments.sweep import Find, Sweep
+from emulator.experiments.trial import TRAINING, Tables, Trial
 from emulator.report.results import GOAL, StudyResults
+from emulator.report.words import joined
 
 INPUT = "d_fascia_mm"
 
 
-def points(comparison: Comparison, variant: Variant) -> dict[float, Comparison]:
-    """Return the comparison with no fascia, and at ten thicknesses, closest where it is thin."""
+def plan(comparison: Comparison, find: Find) -> Sweep | None:
+    """Take no fascia, and ten thicknesses, closest where it is thin."""
     if not all(INPUT in study.uncertain.varied for study in comparison.studies):
-        return {}
+        return None
     lows, highs = zip(*(study.uncertain.ranges[INPUT] for study in comparison.studies), strict=True)
-    if max(lows) >= min(highs):
-        return {}
-    found = fixing(comparison, INPUT, np.interp(np.linspace(0, 1, 10) ** 2, [0, 1], [max(lows), min(highs)]).tolist())
-    if max(lows) > 0:
-        return {0.0: comparison.with_members(variant(m, "no-fascia", {INPUT: 0.0}) for m in comparison.members)} | found
-    return found
+    thicknesses = np.interp(np.linspace(0, 1, 10) ** 2, [0, 1], [max(lows), min(highs)]).tolist()
+    return Sweep.of(comparison.members, INPUT, [0, *thicknesses], find) if max(lows) < min(highs) else None
 
 
 def answer(trial: Trial) -> Tables:
     """A surgeon does not know the thickness, so one classifier must serve for all, and for none."""
-    if not (points := trial.curves.get(INPUT)):
+    if not (sweep := trial.sweeps.get(INPUT)):
         return {}
-    bare = points[min(points)].patients(TRAINING // 5, trial.error, trial.seed + 103)
-    curve = trial.curve(INPUT, pd.concat([trial.training, bare]))
+    bare = trial.comparison.with_members(sweep.points[0][0]).patients(TRAINING // 5, trial.error, trial.seed + 103)
+    curve = trial.curve(INPUT, sweep, pd.concat([trial.training, bare], ignore_index=True))
     return {"fascia": curve, "fascia_limits": most_fascia(curve)}
 
 
@@ -53,11 +51,10 @@ def findings(r: StudyResults) -> Iterator[str]:
     for group in r.distinct("fascia_limits", "comparison"):
         limits = r.rows("fascia_limits", comparison=group, measurement="with error").dropna(subset="most_fascia_mm")
         phrases = [
-            f"{'at least ' if row['note'] else ''}{row['most_fascia_mm']:.2g} mm for {row['feature']}"
-            for row in limits.replace({"feature": {"^classifier": "a classifier"}}, regex=True).to_dict("records")
+            f"{'at least ' if row['note'] else ''}{row['most_fascia_mm']:.2g} mm for {r.words(row['feature'], group)}"
+            for row in limits.to_dict("records")
         ]
-        opening = f"In the {group} comparison, with measurement error"
         if phrases:
-            yield f"{opening}, the most fascia that may remain for an AUC of {GOAL} is {', '.join(phrases)}."
+            yield f"With measurement error, the most fascia that may remain for an AUC of {GOAL} is {joined(phrases)}."
         else:
-            yield f"{opening}, nothing reaches an AUC of {GOAL}, however little fascia remains."
+            yield f"With measurement error, nothing reaches an AUC of {GOAL}, however little fascia remains."

@@ -7,6 +7,7 @@ import pandas as pd
 from emulator.cohorts.patients import cohort_chunks, spectrum_band
 from emulator.experiments.trial import Tables
 from emulator.report.results import StudyResults
+from emulator.report.words import input_words, output_words
 from emulator.sensitivity.analysis import sensitivity_analysis
 from emulator.simulation.simulator import Simulator
 
@@ -15,21 +16,27 @@ def answer(model: Simulator, seed: int) -> Tables:
     found = sensitivity_analysis(model, seed=seed)
     tables = {"sensitivity": found.indices, "published_prcc": found.published}
     tables |= {name: getattr(found, name) for name in ("interactions", "convergence", "main_effects", "frequencies")}
-    if model.has_spectrum:
-        patients = pd.concat(cohort_chunks([model], 10_000, spectrum=True, seed=seed))
-        tables["spectra"] = pd.concat([spectrum_band(patients, model, part) for part in "ZX"]).drop(columns="study")
     return tables
+
+
+def spectra(model: Simulator, seed: int) -> Tables:
+    if not model.has_spectrum:
+        return {}
+    patients = pd.concat(cohort_chunks([model], 10_000, spectrum=True, seed=seed))
+    return {"spectra": pd.concat([spectrum_band(patients, model, part) for part in "ZX"]).drop(columns="study")}
 
 
 def findings(r: StudyResults) -> Iterator[str]:
     """Name the one input that weighs most on any index, in each study."""
-    phrases = []
-    for study in r.studies:
-        totals = r.rows("sensitivity", study=study.name, method="sobol_total", note="")
-        for row in totals[totals["output"].isin(r.indices(study.name))].nlargest(1, "value").to_dict("records"):
-            phrases.append(f"{row['input']} on {row['output']} in {study.name} ({row['value']:.2f})")
-    if phrases:
-        yield f"The strongest single influences, as total Sobol indices, are {', '.join(phrases)}."
+    for study in r.studies if len(indices := r.rows("sensitivity")) else ():
+        own = indices[(indices["study"] == study.name) & indices["method"].isin(["sobol_first", "shapley"])]
+        for row in (
+            own[own["output"].isin(r.indices(study.name)) & (own["note"] == "")].nlargest(1, "value").to_dict("records")
+        ):
+            yield (
+                f"In the {study.name} study, {input_words(row['input'])} explains {row['value']:.0%} of the variation "
+                f"in {output_words(row['output'], study.instrument)}."
+            )
 
 
 def disagreements(r: StudyResults) -> Iterator[str]:

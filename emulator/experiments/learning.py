@@ -8,6 +8,7 @@ import pandas as pd
 from emulator.experiments.scoring import Recipe
 from emulator.experiments.trial import Tables, Trial
 from emulator.report.results import StudyResults
+from emulator.report.words import comparison_words, joined
 
 
 def answer(trial: Trial) -> Tables:
@@ -29,9 +30,12 @@ def findings(r: StudyResults) -> Iterator[str]:
         rows = r.rows("learning", comparison=group, feature="svm on indices")
         rows = noisy if len(noisy := rows[rows["measurement"] == "with error"]) else rows
         enough = rows.loc[rows["low"] >= rows["auc"].iloc[-1] - 0.05, "patients_a_tissue"]
-        phrases.append(f"{enough.min() if len(enough) else 'over ' + str(rows['patients_a_tissue'].max())} ({group})")
+        count = enough.min() if len(enough) else f"over {rows['patients_a_tissue'].max()}"
+        phrases.append(f"{count} ({comparison_words(group).lower()})")
     if phrases:
         yield (
-            "For nine clinical studies in ten to train an SVM on the indices to within 0.05 of the AUC that 1,000 "
-            f"patients of each tissue give, each tissue needs this many patients: {', '.join(phrases)}."
+            "If patients varied only as they do here, a classifier would come within 0.05 of its best AUC, nine times "
+            f"in ten, after training on this many of each tissue: {joined(phrases)}. That is no size for a trial, "
+            "which "
+            "must also measure its accuracy, and will meet more variation."
         )

@@ -11,6 +11,7 @@ from emulator.core.arrays import FloatArray
 from emulator.experiments import published
 from emulator.experiments.trial import Tables
 from emulator.report.results import BAYES, StudyResults
+from emulator.report.words import comparison_words, joined, tissue_words
 from emulator.sensitivity.analysis import DRAWS
 from emulator.sensitivity.estimators import draw_margins
 from emulator.separability import auc, classify, roc
@@ -50,34 +51,54 @@ def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> F
         assert draws
         sides[study.label == comparison.positive].append(np.dstack([model(inputs), draws(inputs)]))
     positive, negative = np.vstack(sides[True]).T, np.vstack(sides[False]).T
-    own, *drawn = (list(map(auc, *pair)) for pair in zip(positive, negative, strict=True))
+    own, *drawn = (
+        [auc(a[~np.isnan(a)], b[~np.isnan(b)]) for a, b in zip(*pair, strict=True)]
+        for pair in zip(positive, negative, strict=True)
+    )
     return draw_margins(np.array(own), np.array(drawn))
 
 
 def findings(r: StudyResults) -> Iterator[str]:
     for group in r.distinct("auc", "comparison"):
-        best = max(r.rows("auc", comparison=group).to_dict("records"), key=lambda row: abs(row["auc"] - 0.5))
+        rows = r.rows("auc", comparison=group)
+        best = max(rows.to_dict("records"), key=lambda row: abs(row["auc"] - 0.5))
         sentence = (
-            f"In the {group} comparison the best single index is {best['feature']}, which is higher in "
-            f"{best['higher']} (AUC {max(best['auc'], 1 - best['auc']):.3f}). A classifier on all the indices "
-            f"reaches {r.rows('scores', comparison=group)['auc'].max():.3f}."
+            f"{comparison_words(group)}, and with no measurement error, the best single guide is "
+            f"{r.words(best['feature'], group)}, which is higher in {tissue_words(best['higher'])} (AUC "
+            f"{max(best['auc'], 1 - best['auc']):.3f}). A classifier on all {len(rows)} reaches "
+            f"{r.rows('scores', comparison=group)['auc'].max():.3f}."
         )
         if len(noisy := r.rows("features", comparison=group, measurement="with error")):
             areas = noisy[noisy["classifier"] != BAYES].set_index("feature")["auc"]
-            sentence += f" With measurement error that is {areas['indices']:.3f}"
-            if areas.max() - areas["indices"] > 0.005:
-                sentence += f", and the best features, the {areas.idxmax()}, reach {areas.max():.3f}"
-            sentence += "."
-        if "note" in (rows := r.rows("auc", comparison=group)) and rows["note"].iloc[0]:
+            sentence += (
+                f" With measurement error that is {areas['indices']:.3f}, or {areas['complex spectrum']:.3f} on "
+                "the whole spectrum."
+            )
+        if "note" in rows and rows["note"].iloc[0]:
             sentence += " These figures rest on poorly emulated outputs."
         yield sentence
+    beside = (
+        r.rows("auc").dropna(subset="published_in_vivo") if "published_in_vivo" in r.tables["auc"] else pd.DataFrame()
+    )
+    for index, rows in beside.groupby("feature", sort=False) if len(beside) else ():
+        measured = rows["published_in_vivo"].iloc[0]
+        if ((rows["auc"] - 0.5) * (measured - 0.5) < 0).all():
+            yield (
+                f"In surgery {r.words(str(index), rows['comparison'].iloc[0])} pointed the other way: its AUC was "
+                f"{measured:.2f}, where this model gives "
+                f"{joined([f'{each:.2f}' for each in rows['auc'].round(2).unique()])}."
+            )
 
 
 def disagreements(r: StudyResults) -> Iterator[str]:
     areas = r.rows("auc")
     for row in areas.dropna(subset="published").to_dict("records") if "published" in areas else ():
-        ours, theirs, where = row["auc"], row["published"], f"{row['feature']} in the {row['comparison']} comparison"
-        if abs(theirs - ours) > (margin := 1.96 * _standard_error(ours, 100)):
+        ours, theirs, where = (
+            row["auc"],
+            row["published"],
+            f"{r.words(row['feature'], row['comparison'])} ({comparison_words(row['comparison']).lower()})",
+        )
+        if abs(theirs - ours) > (margin := 1.96 * published.standard_error(ours, 100, 100)):
             yield (
                 f"The AUC of {where} is {ours:.3f} against the paper's {theirs:.3f}, further apart than 100 patients "
                 f"a tissue would explain (±{margin:.3f})."
@@ -85,10 +106,3 @@ def disagreements(r: StudyResults) -> Iterator[str]:
         if (ours - 0.5) * (row["published_in_vivo"] - 0.5) < 0:
             in_vivo = row["published_in_vivo"]
             yield (f"The AUC of {where} is {ours:.3f}, but in surgery it ran the other way: {in_vivo:.3f}.")
-
-
-def _standard_error(area: float, patients: int) -> float:
-    """Hanley and McNeil's approximation, for classes of equal size."""
-    area = max(area, 1 - area)
-    spread = area / (2 - area) + 2 * area**2 / (1 + area) - 2 * area**2
-    return float(((area * (1 - area) + (patients - 1) * spread) / patients**2) ** 0.5)

@@ -1,31 +1,30 @@
 """What the questions that are put to one comparison share: its patients, and its best classifiers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from emulator.cohorts.comparisons import Comparison
-from emulator.experiments.scoring import Recipe, areas, best_classifier
-from emulator.simulation.simulator import Simulator
+from emulator.experiments.contrast import Contrast
+from emulator.experiments.scoring import Recipe, best_classifier
+from emulator.experiments.sweep import Sweep
 from emulator.spectra.measurement import MeasurementError
-from emulator.study.distributions import Distribution
 
 Tables = dict[str, pd.DataFrame]
-Variant = Callable[[Simulator, str, Mapping[str, float | Distribution]], Simulator]  # finds or builds one, by a suffix
 
 TRAINING, TEST = 1000, 2000  # patients of each study
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A comparison, with or without measurement error. `curves` has it again at each value of some inputs."""
+    """A comparison, with or without measurement error. `sweeps` has it again at each value of some inputs."""
 
     comparison: Comparison
     error: MeasurementError | None
     seed: int
-    curves: Mapping[str, Mapping[float, Comparison]]
+    sweeps: Mapping[str, Sweep | None]
 
     @cached_property
     def training(self) -> pd.DataFrame:
@@ -42,28 +41,15 @@ class Trial:
         sets = {"indices": model.indices}
         if self.comparison.has_spectrum:
             sets["complex spectrum"] = model.spectrum("real") + model.spectrum("imaginary")
-        return {name: best_classifier(self.training, columns) for name, columns in sets.items()}
+        return {
+            name: best_classifier(self.training, columns, polar=name != "indices") for name, columns in sets.items()
+        }
 
-    def curve(self, name: str, training: pd.DataFrame) -> pd.DataFrame:
+    def curve(self, name: str, sweep: Sweep, training: pd.DataFrame) -> pd.DataFrame:
         """Score each index, and the best classifiers after one training, at each value of an input."""
-        parts, indices = [], self.comparison.first.indices
-        trained = {f"classifier on {features}": recipe.trained(training) for features, recipe in self.best.items()}
-        for value, comparison in self.curves[name].items():
-            test = comparison.patients(TEST, self.error, self.seed + 101)
-            scores = {index: test[index].to_numpy() for index in indices} | {
-                n: each(test) for n, each in trained.items()
-            }
-            used = [""] * len(indices) + [str(recipe) for recipe in self.best.values()]
-            parts.append(areas(scores, test["positive"]).assign(classifier=used, **{name: value}))
-        return pd.concat(parts, ignore_index=True)
-
-
-def fixing(comparison: Comparison, name: str, values: Sequence[float]) -> dict[float, Comparison]:
-    """Return a comparison at each value of an input, in those of its studies that vary it."""
-    return {
-        value: comparison.with_members(
-            model.under({name: value}) if name in model.population.uncertain.varied else model
-            for model in comparison.members
-        )
-        for value in values
-    }
+        members, recipes = self.comparison.members, {f"classifier on {n}": recipe for n, recipe in self.best.items()}
+        contrast = Contrast(members, self.comparison.positive, TEST, self.error, self.seed, recipes, training)
+        table = sweep.table(contrast, retrain=False)
+        table = table.loc[table["against"].eq(table["against"].iloc[-1])]
+        used = table["feature"].map({feature: str(recipe) for feature, recipe in recipes.items()}).fillna("")
+        return table[["feature", "auc", "low", "high"]].assign(classifier=used, **{name: table["value"]})

@@ -85,6 +85,11 @@ class Process:
         prior = self.kernel.variance(u)
         return np.outer(np.sqrt(np.maximum(prior - np.concatenate(explained), 0) + self.kernel.noise), self.inflation)
 
+    @property
+    def held_out_summary(self) -> FloatArray:
+        """The median, sd and limits of each fair run, as predicted from the others."""
+        return self.y_scaling.summary(self.held_out[self.fair], self.held_out_sd[self.fair] * self.inflation)
+
     @cached_property
     def error_root(self) -> FloatArray:
         """R such that RᵀR is the correlation between the outputs' errors."""

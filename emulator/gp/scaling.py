@@ -22,9 +22,6 @@ class Scaling:
         raw = cls(sign, np.zeros(len(sign)), np.ones(len(sign))).forward(values)
         return cls(sign, raw.mean(axis=0), raw.std(axis=0))
 
-    def column(self, k: int) -> "Scaling":
-        return Scaling(self.sign[[k]], self.centre[[k]], self.spread[[k]])
-
     def forward(self, values: FloatArray) -> FloatArray:
         raw = np.log(np.maximum(np.abs(values), 1e-300), out=np.array(values), where=self.sign != 0)
         return (raw - self.centre) / np.where(self.spread, self.spread, 1)

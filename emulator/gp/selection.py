@@ -90,10 +90,13 @@ class _Candidate:
 _ERROR, _SURPRISE = attrgetter("error"), attrgetter("surprise")
 
 
-def fit_process(x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int) -> Process:
+def fit_process(
+    x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int, signed: bool = False
+) -> Process:
     """Return the best process for finite runs, or raise ValueError if none can be fitted.
 
-    `loggable` marks the inputs whose whole range is positive, and `fair` the runs that are a fair sample.
+    `loggable` marks the inputs whose whole range is positive, and `fair` the runs that are a fair sample. Outputs that
+    are `signed` can never cross 0, and so are always taken in logarithms.
     """
     order = np.random.default_rng(seed).permutation(len(x))  # so that the first few, and each fold, are a fair sample
     x, y, fair = x[order], y[order], fair[order] | (fair.sum() < _ENOUGH)
@@ -105,9 +108,12 @@ def fit_process(x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArr
             weights=nothing, held_out=nothing, held_out_sd=1 + nothing[:, :1], inflation=nothing[0],
         )  # fmt: skip
     with one_blas_thread():
-        best = replace(_choose(x, y, loggable), x=x, y=y)
+        best = replace(_choose(x, y, loggable, signed), x=x, y=y)
         if len(x) > _MANY:
             best = min([best, *_fit_each([best], steps=25)], key=_SURPRISE)
+            if signed and "mixing 0" not in best.parameters.blocks and x.shape[1] * (x.shape[1] + 2) <= len(x):
+                # A rotation of many inputs has too many hyperparameters to win on a few runs, but may on all of them.
+                best = min([best, *_fit_each([best.extended("rotated")], steps=60)], key=_SURPRISE)
         held_out, sd = _held_out(best), best.posterior[2]
     inflation = _inflation((np.abs(best.y_scaling.forward(y) - held_out) / sd)[fair])
     inflation *= 1 + _WIDENING * min(1, len(best.parameters.vector) / len(x)) ** 2
@@ -118,13 +124,14 @@ def fit_process(x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArr
     )  # fmt: skip
 
 
-def _choose(x: FloatArray, y: FloatArray, loggable: BoolArray) -> _Candidate:
+def _choose(x: FloatArray, y: FloatArray, loggable: BoolArray, signed: bool = False) -> _Candidate:
     """Of the candidates whose leave-one-out error is near the least, return the most likely.
 
     One run in a corner can decide that error, so small differences in it say less than the likelihood does.
     """
     x_scalings = [Scaling.of(x, loggable & logged) for logged in ([False, True] if loggable.any() else [False])]
     y_scalings = [Scaling.of(y, logged) for logged in ([False, True] if Scaling.of(y, True).sign.any() else [False])]
+    y_scalings = y_scalings[-1:] if signed else y_scalings
     start = Hyperparameters.start(x.shape[1], "rational")
     plain = _fit_each(_Candidate(x[:_FEW], y[:_FEW], xs, ys, start) for xs in x_scalings for ys in y_scalings)
     roots = dict.fromkeys([min(plain, key=_SURPRISE), min(plain, key=_ERROR)])
@@ -190,5 +197,7 @@ def _inflation(z: FloatArray) -> FloatArray:
     runs = len(z)
     if runs < _ENOUGH:
         return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(_FREEDOM * runs, 0.975) / 1.96)
+    if runs > _MANY:  # the quantile itself is then known to a few per cent
+        return np.asarray(np.quantile(z, 0.95, axis=0) / 1.96)
     factor = np.mean(np.quantile(z, _LEVELS, axis=0) / ndtri(0.5 + _LEVELS[:, None] / 2), axis=0)
     return np.asarray(factor * np.clip(np.maximum(factor, 1e-9) ** -_SHRINKAGE, *_SHRINKAGE_LIMITS))

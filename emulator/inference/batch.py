@@ -127,10 +127,10 @@ class _Job:
             return _Outcome({"note": "fewer than 3 frequencies in the model's band"})
         if (case.real[used] <= 0).any():
             return _Outcome({"fits_model": False, "note": "the real part is not positive"})
-        likelihoods = [
-            Likelihood(h, case.at_hz[used], self.error, self.discrepancy_sd, case.gain_sd) for h in self.hypotheses
-        ]
         y, fitted = np.log(case.real[used]) - case.gain, np.full(len(used), np.nan)
+        likelihoods = [
+            Likelihood(h, case.at_hz[used], self.error, self.discrepancy_sd, case.gain_sd, y) for h in self.hypotheses
+        ]
         posterior = Posterior(likelihoods, y, np.random.default_rng(self.seed))  # the same wherever it is in the table
         row = posterior.summary()
         density = (

@@ -21,8 +21,8 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
     likelihoods = [Likelihood(each, each.model.frequency_hz, error) for each in hypotheses]
     log_evidence = np.transpose([_rough_evidence(likelihood, y) for likelihood in likelihoods])
     for row in np.flatnonzero(softmax(log_evidence, axis=1).max(axis=1) < 0.99):
-        for k, likelihood in enumerate(likelihoods):
-            sampler = Sampler(likelihood, y[row], rng)
+        for k, each in enumerate(hypotheses):
+            sampler = Sampler(Likelihood(each, each.model.frequency_hz, error, y=y[row]), y[row], rng)
             sampler.refine()
             log_evidence[row, k] = sampler.log_evidence
     return np.asarray(softmax(log_evidence, axis=1))

@@ -1,8 +1,8 @@
 """How likely a measured spectrum is under one study, as a function of that study's inputs.
 
 The data are the logarithms y of the real parts: y = log Z(θ) + error, and the error is normal. Its covariance adds up
-the probe's gain and noise, the emulator's leave-one-out error, that of interpolation, and any smooth discrepancy that
-the user allows. Inputs are handled as standard normal variables z, which the study's quantiles turn into θ.
+the probe's gain, noise and phase error, the emulator's leave-one-out error, that of interpolation, and any smooth
+discrepancy that the user allows. Inputs are handled as standard normal z, which the study's quantiles turn into θ.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,8 @@ class Hypothesis:
     """That a spectrum comes from this study. `model` gives the real parts, from the lowest frequency up."""
 
     model: Simulator
-    seed: int = 0
+    seed: int
+    reactance: Simulator | None  # the imaginary parts, which say how much an error in phase moves the real ones
 
     @classmethod
     def of(cls, model: Simulator, seed: int) -> "Hypothesis":
@@ -34,16 +35,29 @@ class Hypothesis:
             raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
         if not model.population.uncertain.varied:
             raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
-        return cls(model.select(model.spectrum("real")), seed)
+        imaginary = model.spectrum("imaginary")
+        return cls(model.select(model.spectrum("real")), seed, model.select(imaginary) if imaginary else None)
 
     @property
     def study(self) -> Study:
         return self.model.population
 
     def log_spectra(self, z: FloatArray) -> FloatArray:
-        columns = self.study.uncertain.columns_at(ndtr(z))
-        x = np.column_stack([columns[name] for name in self.model.inputs])
-        return np.log(np.maximum(self.model.means(x), 1e-300))
+        return np.log(np.maximum(self.model.means(self._inputs(z)), 1e-300))
+
+    def _inputs(self, z: FloatArray) -> FloatArray:
+        uncertain = self.study.uncertain
+        columns = uncertain.columns_at(uncertain.coupled(ndtr(z)))
+        return np.column_stack([columns[name] for name in self.model.inputs])
+
+    @cached_property
+    def tangents(self) -> FloatArray:
+        """X / R of each of the `starts`."""
+        if self.reactance is None:
+            raise InputError(
+                f"An error in phase needs the imaginary parts, which '{self.model.name}' lacks. Add --phase-sd 0."
+            )
+        return np.asarray(self.reactance.means(self._inputs(self.starts[0])) / np.exp(self.starts[1]))
 
     def prior(self, count: int) -> tuple[FloatArray, FloatArray]:
         """Return evenly spread z, and their log spectra."""
@@ -81,6 +95,7 @@ class Likelihood:
         error: MeasurementError,
         discrepancy_sd: float = 0.0,
         gain_sd: float = 0.0,
+        y: FloatArray | None = None,
     ) -> None:
         self.hypothesis = hypothesis
         known, wanted = np.log10(hypothesis.model.frequency_hz), np.log10(at_hz)
@@ -90,7 +105,12 @@ class Likelihood:
         self.interpolation: FloatArray = cubic
         between = np.mean(np.square(hypothesis.starts[1][:256] @ (cubic - rougher)), axis=0)
         smooth = np.exp(-((np.subtract.outer(wanted, wanted) / 0.5) ** 2) / 2)  # correlated over half a decade
-        covariance = error.covariance(len(wanted)) + gain_sd**2 + discrepancy_sd**2 * smooth
+        tangent = np.zeros(len(wanted))
+        if error.phase_sd:  # causality ties the phase to the real part's shape, so take it from the nearest shapes
+            shapes = hypothesis.starts[1] @ cubic
+            nearest = slice(None) if y is None else np.argpartition((shapes - y).var(axis=1), 8)[:8]
+            tangent = np.sqrt(np.square(hypothesis.tangents[nearest] @ cubic).mean(axis=0))
+        covariance = error.covariance(tangent) + gain_sd**2 + discrepancy_sd**2 * smooth
         factor = np.linalg.cholesky(
             covariance + cubic.T @ hypothesis.emulator_covariance @ cubic + np.diag(between + 1e-10)
         )

@@ -115,12 +115,17 @@ def probabilities(studies: Sequence[Study]) -> dict[str, list[bool]]:
     """Name the column of each tissue and each layer, and tell which studies have it."""
     labels = sorted({study.label for study in studies})
     tissues = {f"p_tissue_{x}" if x in THICKNESSES else f"p_{x}": [s.label == x for s in studies] for x in labels}
-    return tissues | {f"p_{name}": [_has(s, scalar) for s in studies] for name, scalar in THICKNESSES.items()}
+    return tissues | {f"p_{name}": [_has(s, scalar) for s in studies] for name, scalar in _layers(studies).items()}
 
 
 def inferred(studies: Sequence[Study]) -> list[str]:
     """Name the inputs that get a posterior."""
-    return list(dict.fromkeys([*THICKNESSES.values(), *(name for s in studies for name in s.uncertain.varied)]))
+    return list(dict.fromkeys([*_layers(studies).values(), *(name for s in studies for name in s.uncertain.varied)]))
+
+
+def _layers(studies: Sequence[Study]) -> dict[str, str]:
+    """Return the layers that some study has, and the one that the paper asks about."""
+    return {name: x for name, x in THICKNESSES.items() if name == "fascia" or any(_has(s, x) for s in studies)}
 
 
 def _has(study: Study, name: str) -> bool:
@@ -133,7 +138,7 @@ def _marginal(sampler: Sampler, name: str) -> tuple[FloatArray, float]:
     study = sampler.likelihood.hypothesis.study
     if name not in study.uncertain.varied:
         return np.full(len(sampler.z), study.uncertain.fixed[name]), 0.0
-    u = ndtr(sampler.z[:, list(study.uncertain.varied).index(name)])
+    u = study.uncertain.coupled(ndtr(sampler.z))[:, list(study.uncertain.varied).index(name)]
     return study.uncertain.varied[name].quantile(u), float(
         np.sqrt(12 * sampler.weights @ (u - sampler.weights @ u) ** 2)
     )

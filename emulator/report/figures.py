@@ -7,10 +7,11 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from emulator.report import questions, sensitivity, spectra, style, tissue
+from emulator.report import questions, sensitivity, spectra, style, tissue, uncertainty
 from emulator.report.results import StudyResults
 from emulator.report.separability import roc_curves
 from emulator.report.validation import save_validation
+from emulator.report.words import input_words, tissue_words
 
 Saver = Callable[[Path], None]
 _Panel = tuple[str, Callable[..., Axes]]  # a title, and what draws on `ax`
@@ -23,10 +24,12 @@ def figures(r: StudyResults) -> Iterator[tuple[str, Saver]]:
     """Yield each figure's name, and what saves it."""
     for k, study in enumerate(r.studies, 1):
         outputs, own = r.indices(study.name), partial(r.rows, study=study.name)
-        yield f"curves-{k}", partial(sensitivity.save_curves, own("convergence"), own("main_effects"), outputs)
         yield f"validation-{k}", partial(save_validation, own("validation_runs"), outputs)
+        if not len(own("sensitivity")):
+            continue
+        yield f"curves-{k}", partial(sensitivity.save_curves, own("convergence"), own("main_effects"), outputs)
         yield f"sensitivity-{k}", partial(sensitivity.save_indices, own("sensitivity"), outputs)
-    for name, panels, columns, size in (*_of_studies(r), *_of_comparisons(r)):
+    for name, panels, columns, size in (*_of_studies(r), *_of_comparisons(r), *_of_unknowns(r)):
         if panels:
             yield name, partial(_save, panels, columns, size)
 
@@ -41,8 +44,15 @@ def _of_studies(r: StudyResults) -> Iterator[_Layout]:
         bands = bands.assign(comparison=bands["study"].map({s.name: s.comparison or "main" for s in r.studies}))
         shared = bands.groupby(["comparison", "tissue"])["study"].transform("nunique") > 1
         groups = bands.assign(tissue=bands["tissue"].where(~shared, bands["study"])).groupby("comparison", sort=False)
-        panels = [(str(name), partial(spectra.spectrum_bands, rows, part)) for part in "ZX" for name, rows in groups]
-        yield "spectra", panels, 2, (4.4, 2.8)
+        explored = r.distinct("robustness", "comparison")
+        for stem, wanted in {"spectra": False, "surgery-spectra": True}.items():
+            chosen = [(str(name), rows) for name, rows in groups if (name in explored) == wanted]
+            yield (
+                stem,
+                [(n, partial(spectra.spectrum_bands, rows, part)) for part in "ZX" for n, rows in chosen],
+                2,
+                (4.4, 2.8),
+            )
     yield "scales", _each(r, "sensitivity", sensitivity.total_heatmap, "study"), 2, (4.6, 3.3)
     yield "frequencies", _each(r, "frequencies", sensitivity.frequency_curves, "study"), 2, (4.8, 2.8)
     yield "published", _each(r, "published_prcc", sensitivity.against_published), 1, (4.4, 3.8)
@@ -63,6 +73,40 @@ def _of_comparisons(r: StudyResults) -> Iterator[_Layout]:
     yield "placements", _each(r, "placements", partial(questions.auc_curves, x="placements"), "comparison"), 2, (4.4, 3)
     for table, x in _CURVES.items():
         yield table, _each(r, table, partial(questions.auc_curves, x=x), "comparison", "measurement"), 2, (4.4, 3.3)
+
+
+def _of_unknowns(r: StudyResults) -> Iterator[_Layout]:
+    """Each panel that must be read is a figure of its own, so that a narrow page can stack them."""
+    yield (
+        "sections",
+        [(tissue_words(name), partial(tissue.draw_section, each)) for name, each in r.sections.items()],
+        2,
+        (3.3, 3.1),
+    )
+    for group in r.distinct("robustness", "comparison")[:1]:
+        own = partial(r.rows, comparison=group)
+        for k, other in enumerate(r.distinct("robustness", "against", comparison=group), 1):
+            title = uncertainty.against_title(own("robustness")["positive"].iloc[0], other)
+            yield (
+                f"robustness-{k}",
+                [(title, partial(uncertainty.auc_ranges, own("robustness", against=other)))],
+                1,
+                (4.2, 3.1),
+            )
+            yield (
+                f"drivers-{k}",
+                [(title, partial(uncertainty.driver_bars, own("drivers", against=other)))],
+                1,
+                (4.2, 3.1),
+            )
+        for k, name in enumerate(r.distinct("sweep", "input", comparison=group), 1):
+            title = input_words(name).removeprefix("the ").capitalize()
+            yield (
+                f"sweep-{k}",
+                [(title, partial(uncertainty.sweep_curves, own("sweep", input=name), name))],
+                1,
+                (4.2, 4.0),
+            )
 
 
 def _each(r: StudyResults, table: str, draw: Callable[..., Axes], *keys: str) -> list[_Panel]:

@@ -13,6 +13,7 @@ from emulator.core.files import atomic_write
 from emulator.core.progress import Progress, quietly
 from emulator.report.figures import figures
 from emulator.report.results import StudyResults
+from emulator.report.words import input_words
 
 _LIBRARIES = (
     "eis-emulator",
@@ -37,7 +38,7 @@ def write_report(results: StudyResults, out: Path, progress: Progress = quietly)
     environment = Environment(
         loader=PackageLoader("emulator.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters["cell"] = _cell
+    environment.filters |= {"cell": _cell, "words": input_words}
     page = environment.get_template("report.html").render(
         r=results,
         images={name: base64.b64encode(stem.with_suffix(".png").read_bytes()).decode() for name, stem in stems.items()},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from emulator.report.words import output_words
 from emulator.spectra.measurement import MeasurementError
 from emulator.study.study import Study
 from emulator.tissue.parameters import Tissue
@@ -22,8 +23,22 @@ class StudyResults:
     patient: Tissue | None
     error: MeasurementError
     seed: int
-    findings: Sequence[str] = ()
+    sections: dict[str, Tissue]  # a median patient of each tissue whose unknowns are explored
+    warnings: Sequence[str] = ()
+    findings: Sequence[str] = ()  # at most five, which open the report
+    details: Sequence[str] = ()
+    accuracy: str = ""
     disagreements: Sequence[str] = ()  # with the paper
+
+    def words(self, feature: str, comparison: str) -> str:
+        """Name an output, or a classifier's features, in plain words."""
+        instrument = next((s.instrument for s in self.studies if (s.comparison or "main") == comparison), None)
+        plain = output_words(feature, instrument)
+        classifiers = {
+            "classifier on indices": "a classifier on the three indices",
+            "classifier on complex spectrum": "a classifier on the whole spectrum",
+        }
+        return classifiers.get(feature, feature if plain == feature else f"the {plain}")
 
     def rows(self, name: str, **keys: object) -> pd.DataFrame:
         """Return the rows of a table that have these values. A table that the study did not make has none."""

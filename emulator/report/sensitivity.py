@@ -11,13 +11,21 @@ from matplotlib.axes import Axes
 from emulator.report import style
 
 CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
-_NAMES = {"prcc": "PRCC", "spearman": "Spearman", "sobol_first": "First-order", "sobol_total": "Total"}
+SHAPLEY = ("shapley",)
+_NAMES = {
+    "prcc": "PRCC",
+    "spearman": "Spearman",
+    "sobol_first": "First-order",
+    "sobol_total": "Total",
+    "shapley": "Shapley",
+}
 _MOST_INPUTS = 8
 
 
 @style.drawing
 def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBOL, *, ax: Axes | None = None) -> Axes:
     """Draw one output's indices with their 95% intervals, for the 12 inputs that matter most."""
+    methods = SHAPLEY if methods == SOBOL and "shapley" in set(indices["method"]) else methods
     ax, rows = style.axes(ax), _strongest(indices[(indices["output"] == output) & indices["method"].isin(methods)], 12)
     inputs, height = list(dict.fromkeys(rows["input"])), 0.8 / len(methods)
     for k, method in enumerate(methods):
@@ -25,10 +33,11 @@ def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBO
         places = np.arange(len(inputs)) + (k + 0.5) * height - 0.4
         ax.barh(places, value, height, color=style.PALETTE[k], label=_NAMES[method])
         ax.hlines(places, low, high, color="black", linewidth=1)
-    sobol = methods[0] in SOBOL
+    sobol = methods[0] not in CORRELATIONS
     ax.set_yticks(range(len(inputs)), [style.short(name, 18) for name in inputs])
     ax.set(xlim=(0 if sobol else -1, 1), ylim=(len(inputs) - 0.5, -0.5))
-    ax.set_xlabel(f"{'Sobol index of' if sobol else 'Correlation with'} {style.short(output, 15)}")
+    quantity = "Shapley effect on" if methods == SHAPLEY else "Sobol index of" if sobol else "Correlation with"
+    ax.set_xlabel(f"{quantity} {style.short(output, 15)}")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2, handlelength=1, fontsize="small")
     return ax
 
@@ -36,7 +45,7 @@ def index_bars(indices: pd.DataFrame, output: str, methods: Sequence[str] = SOBO
 @style.drawing
 def total_heatmap(indices: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the total index of each output (at most 15) for each input."""
-    ax, rows = style.axes(ax), _strongest(indices[indices["method"] == "sobol_total"], 10)
+    ax, rows = style.axes(ax), _strongest(indices[indices["method"].isin(["sobol_total", *SHAPLEY])], 10)
     table = rows.pivot_table("value", "output", "input", sort=False, dropna=False).head(15)
     table = table.reindex(index=rows["output"].unique()[:15], columns=rows["input"].unique())
     table = table.rename(index=style.short, columns=style.short)
@@ -53,7 +62,7 @@ def convergence_curves(convergence: pd.DataFrame, output: str, method: str = "pr
     ax, rows = style.axes(ax), convergence[(convergence["output"] == output) & (convergence["method"] == method)]
     style.bands(_strongest(rows), "samples", "value", "input", ax)
     ax.axvline(100, color=style.GREY, linestyle=":", linewidth=1)
-    name = "PRCC" if method == "prcc" else f"{_NAMES[method]} index"
+    name = _NAMES[method] if method in CORRELATIONS else f"{_NAMES[method]} index"
     ax.set(xscale="log", xlabel="Runs in the study", ylabel=f"{name} of {style.short(output, 15)}")
     ax.set_xticks(sizes := rows["samples"].unique(), map(str, sizes))
     ax.minorticks_off()
@@ -64,7 +73,12 @@ def convergence_curves(convergence: pd.DataFrame, output: str, method: str = "pr
 def frequency_curves(frequencies: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     style.bands(_strongest(frequencies), "frequency_hz", "value", "input", ax, marker=".")
-    ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="Total index of the real part", ylim=(0, 1))
+    ax.set(
+        xscale="log",
+        xlabel="Frequency (Hz)",
+        ylabel=f"{_NAMES[frequencies['method'].iloc[0]]} index of the real part",
+        ylim=(0, 1),
+    )
     return _legend_outside(ax)
 
 
@@ -91,7 +105,7 @@ def against_published(published: pd.DataFrame, *, ax: Axes | None = None) -> Axe
 
 
 def save_indices(indices: pd.DataFrame, outputs: list[str], stem: Path) -> None:
-    rows = [methods for methods in (SOBOL, CORRELATIONS) if methods[0] in set(indices["method"])]
+    rows = [methods for methods in (SOBOL, SHAPLEY, CORRELATIONS) if methods[0] in set(indices["method"])]
     with style.panels(stem, len(rows) * len(outputs), len(outputs), size=(3.4, 2.6)) as axes:
         for ax, (methods, output) in zip(axes, ((m, o) for m in rows for o in outputs), strict=True):
             index_bars(indices, output, methods, ax=ax)
@@ -102,7 +116,8 @@ def save_curves(convergence: pd.DataFrame, main_effects: pd.DataFrame, outputs: 
     with style.panels(stem, 3 * len(outputs), len(outputs), size=(4.2, 2.4)) as axes:
         for k, output in enumerate(outputs):
             convergence_curves(convergence, output, ax=axes[k])
-            convergence_curves(convergence, output, "sobol_total", ax=axes[len(outputs) + k])
+            second = "sobol_total" if "sobol_total" in set(convergence["method"]) else "spearman"
+            convergence_curves(convergence, output, second, ax=axes[len(outputs) + k])
             main_effect_curves(main_effects, output, ax=axes[2 * len(outputs) + k])
 
 

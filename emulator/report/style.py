@@ -27,7 +27,7 @@ GREY = "#777777"
 
 _P = ParamSpec("_P")
 _FAMILIES = (
-    ("thyroid", "parathyroid"),
+    ("thyroid", "parathyroid", "lymph-node", "fat"),
     ("x_cell_um", "y_cell_um", "d_ecs_um", "d_follicle_um", "d_ct_um", "d_fascia_mm", "d_para_mm"),
 )
 _SUFFIXES = {"um": "µm", "mm": "mm", "nm": "nm", "hz": "Hz"}

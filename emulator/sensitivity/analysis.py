@@ -14,7 +14,7 @@ from emulator.emulation.loading import Model, RunsSource, named_runs, simulator
 from emulator.emulation.run_columns import choose_columns
 from emulator.emulation.scores import GOOD_Q2
 from emulator.sensitivity import curves
-from emulator.sensitivity.indices import CORRELATIONS, MOST_SAMPLES, Sampling, correlation_table, level, sobol_table
+from emulator.sensitivity.indices import CORRELATIONS, MOST_SAMPLES, Sampling, correlation_table, level, variance_table
 from emulator.sensitivity.problem import Problem
 from emulator.sensitivity.published import beside_published
 from emulator.sensitivity.runs import correlations
@@ -40,7 +40,12 @@ class Sensitivity:
     @property
     def samples(self) -> int:
         """How many evaluations the correlations and the Sobol indices took together."""
-        return int(self.indices.groupby("method")["samples"].first()[["prcc", "sobol_total"]].sum())
+        return int(self.indices.groupby("method")["samples"].first()[["prcc", self.method]].sum())
+
+    @property
+    def method(self) -> str:
+        """The index that ranks the inputs."""
+        return "shapley" if self.problem.uncertain.is_correlated else "sobol_total"
 
     @property
     def sampling_error(self) -> float:
@@ -69,8 +74,8 @@ class Sensitivity:
         if not (columns := self.model.spectrum("real")):
             return pd.DataFrame()
         problem = Problem(self.model.select(columns), DRAWS // 2, self.sampling.seed)
-        table = _noted(sobol_table(problem, self.sampling, pairs=False), problem)
-        table = table[table["method"] == "sobol_total"].drop(columns="other").reset_index(drop=True)
+        table = _noted(variance_table(problem, self.sampling, pairs=False), problem)
+        table = table[table["method"] == self.method].drop(columns="other").reset_index(drop=True)
         return table.assign(frequency_hz=table["output"].map({o.name: o.frequency_hz for o in self.model.declared}))
 
     @cached_property
@@ -92,6 +97,8 @@ def sensitivity_analysis(
 ) -> Sensitivity:
     """Return PRCC, Spearman and Sobol indices, sampled until each is known to ±`tolerance`.
 
+    A study with correlations gets Shapley effects in place of Sobol indices.
+
     `model` is any simulator, or a function from a table of inputs to outputs. A function needs `study`, which may be
     just a mapping from its inputs to distributions. For the others, `study` swaps in other distributions, and the
     default outputs are the indices at every scale.
@@ -101,7 +108,7 @@ def sensitivity_analysis(
     problem = Problem(whole.select(as_list(outputs) or indices_only), DRAWS, seed)
     problem.model.warn_of_poor_outputs()
     sampling = Sampling(tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
-    sobol = _noted(sobol_table(problem, sampling), problem)
+    sobol = _noted(variance_table(problem, sampling), problem)
     paired = sobol["method"] == "sobol_second"
     indices = pd.concat([_noted(correlation_table(problem, sampling), problem), sobol[~paired].drop(columns="other")])
     indices = indices.sort_values(
@@ -136,6 +143,9 @@ def _noted(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     note = table["output"].map(problem.model.poor).astype("str").fillna("")
     lost = (note == "") & (share > 0.5) & table["value"].notna()
     note[(note == "") & (share > 1 - GOOD_Q2)] = "poorly emulated under this study"
+    for name, (flat, _) in problem.flat.items():
+        if flat:
+            note[table["output"] == name] = f"{flat:.1%} have no dispersion, and count as the median"
     table = table.assign(note=(table["note"] + "; " + note).str.strip("; "))
     table.loc[lost, ["value", "low", "high", "sampling_error"]] = np.nan
     table.loc[lost, "note"] = "constant, within the emulator's error"

@@ -17,17 +17,20 @@ def convergence(problem: Problem, seed: int = 0) -> pd.DataFrame:
     Correlations come from Latin hypercubes. Sobol indices spend the same runs on a crossed design.
     """
     d, rng, parts = len(problem.inputs), np.random.default_rng(seed), []
-    keys = pd.MultiIndex.from_product(
-        [CORRELATIONS + SOBOL, problem.inputs, problem.outputs], names=["method", "input", "output"]
-    )
+    methods = CORRELATIONS if problem.uncertain.is_correlated else CORRELATIONS + SOBOL
+    keys = pd.MultiIndex.from_product([methods, problem.inputs, problem.outputs], names=["method", "input", "output"])
     for samples, repeats in _REPEATS.items():
         if (base := samples // (d + 2)) < 2:
             continue
-        cubes = np.array([qmc.LatinHypercube(d, rng=rng).random(samples) for _ in range(repeats)])
+        cubes = np.array(
+            [problem.uncertain.coupled(qmc.LatinHypercube(d, rng=rng).random(samples)) for _ in range(repeats)]
+        )
         crossed = np.array([saltelli_design(qmc.LatinHypercube(2 * d, rng=rng).random(base), False) for _ in range(40)])
         correlations = [np.vstack(rank_correlations(x, y)) for x, y in zip(cubes, problem(cubes), strict=True)]
-        sobol = [sobol_indices(y, d) for y in problem(crossed)]
-        spread = np.hstack([np.quantile(estimates, [0.5, 0.025, 0.975], axis=0) for estimates in (correlations, sobol)])
+        sobol = [[sobol_indices(y, d) for y in problem(crossed)]] if methods != CORRELATIONS else []
+        spread = np.hstack(
+            [np.quantile(estimates, [0.5, 0.025, 0.975], axis=0) for estimates in (correlations, *sobol)]
+        )
         parts.append(pd.DataFrame(spread.reshape(3, -1).T, keys, ["value", "low", "high"]).assign(samples=samples))
     return pd.concat(parts).reset_index()[["output", "input", "method", "samples", "value", "low", "high"]]
 
@@ -35,7 +38,7 @@ def convergence(problem: Problem, seed: int = 0) -> pd.DataFrame:
 def main_effects(problem: Problem, seed: int = 0) -> pd.DataFrame:
     """Return each output's `mean` over the other inputs, with one input held `at` each of 21 of its quantiles."""
     d, probability = len(problem.inputs), np.linspace(0.005, 0.995, 21)
-    others, parts = qmc.Sobol(d, rng=np.random.default_rng(seed)).random(256), []
+    others, parts = problem.uncertain.coupled(qmc.Sobol(d, rng=np.random.default_rng(seed)).random(256)), []
     for k, (name, distribution) in enumerate(problem.uncertain.varied.items()):
         means = problem(np.where(np.arange(d) == k, probability[:, None, None], others)).mean(axis=1)
         keys = {"input": name, "probability": probability, "at": distribution.quantile(probability)}

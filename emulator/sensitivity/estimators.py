@@ -5,8 +5,10 @@ from itertools import combinations
 
 import numpy as np
 from SALib.analyze.sobol import first_order, second_order, total_order
+from scipy.special import ndtr
 
 from emulator.core.arrays import FloatArray, is_constant
+from emulator.study.inputs import normal_scores
 
 
 def _ranks(values: FloatArray) -> FloatArray:
@@ -56,6 +58,33 @@ def _by_salib(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> F
     first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
     second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
     return np.array([*first, *total, *second])
+
+
+def shapley_design(points: FloatArray, correlation: FloatArray) -> FloatArray:
+    """Return d + 1 blocks of probabilities from 3d coordinates: two draws, and an order of the inputs.
+
+    Block l keeps the first l inputs of that order from the first draw, and draws the rest given them. In that order
+    the Cholesky factor is triangular, so swapping the later independent normals does just that.
+    """
+    first, second, keys = np.split(points, 3, axis=1)
+    order, d = keys.argsort(axis=1), keys.shape[1]
+    factor = np.linalg.cholesky(correlation[order[:, :, None], order[:, None, :]])
+    kept = (np.arange(d) < np.arange(d + 1)[:, None])[:, None]
+    own, other = (np.take_along_axis(normal_scores(each), order, axis=1) for each in (first, second))
+    scores = np.matvec(factor, np.where(kept, own, other))
+    return np.asarray(ndtr(np.take_along_axis(scores, order.argsort(axis=1)[None], axis=2)))
+
+
+def shapley_effects(points: FloatArray, y: FloatArray) -> FloatArray:
+    """Return each input's share of the variance, inputs × outputs, from the outputs on `shapley_design`.
+
+    Knowing the inputs u leaves the variance ½ E(y − y_u)², where y_u shares only those. An input's effect is how much
+    less it leaves, on average over the orders (after Goda, Reliab. Eng. Syst. Saf. 213:107702, 2021).
+    """
+    places = np.split(points, 3, axis=1)[2].argsort(axis=1).argsort(axis=1).T
+    gains = -np.diff(np.square((y - y[-1]) / np.maximum(np.ptp(y[-1], axis=0), 1e-300)), axis=0)
+    effects = np.take_along_axis(gains, places[:, :, None], axis=0).mean(axis=1)
+    return np.where(is_constant(y), np.nan, effects / np.maximum(effects.sum(axis=0), 1e-300))
 
 
 def draw_margins(own: FloatArray, drawn: FloatArray) -> FloatArray:

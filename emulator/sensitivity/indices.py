@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -12,7 +13,14 @@ from scipy.stats import qmc
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError, caution
 from emulator.core.progress import Progress, quietly
-from emulator.sensitivity.estimators import draw_margins, rank_correlations, saltelli_design, sobol_indices
+from emulator.sensitivity.estimators import (
+    draw_margins,
+    rank_correlations,
+    saltelli_design,
+    shapley_design,
+    shapley_effects,
+    sobol_indices,
+)
 from emulator.sensitivity.problem import Problem
 
 CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
@@ -41,11 +49,23 @@ class Sampling:
 def correlation_table(problem: Problem, sampling: Sampling) -> pd.DataFrame:
     """Return PRCC and Spearman's coefficient for each output and input."""
     keys = [(name, method, "") for method in CORRELATIONS for name in problem.inputs]
-    scheme = _Scheme(keys, 1, lambda points: points[None], lambda x, y: np.vstack(rank_correlations(x, y[0])), -1, 2048)
+    coupled = problem.uncertain.coupled
+    scheme = _Scheme(
+        keys, 1, lambda x: coupled(x)[None], lambda x, y: np.vstack(rank_correlations(coupled(x), y[0])), -1, 2048
+    )
     return _converged(problem, scheme, sampling).drop(columns="other")
 
 
-def sobol_table(problem: Problem, sampling: Sampling, pairs: bool = True) -> pd.DataFrame:
+def variance_table(problem: Problem, sampling: Sampling, pairs: bool = True) -> pd.DataFrame:
+    """Return Sobol indices or, for correlated inputs, which have none, Shapley effects."""
+    if not problem.uncertain.is_correlated:
+        return _sobol_table(problem, sampling, pairs)
+    design = partial(shapley_design, correlation=problem.uncertain.latent_correlation)
+    keys = [(name, "shapley", "") for name in problem.inputs]
+    return _converged(problem, _Scheme(keys, 3, design, shapley_effects, 0, 512), sampling)
+
+
+def _sobol_table(problem: Problem, sampling: Sampling, pairs: bool) -> pd.DataFrame:
     """Return first-order and total indices, and second-order ones in the rows that name an `other` input."""
     keys = [(name, method, "") for method in SOBOL for name in problem.inputs]
     keys += [(name, "sobol_second", other) for name, other in combinations(problem.inputs, 2) if pairs]

@@ -40,15 +40,17 @@ class Problem:
     @cached_property
     def draws(self) -> Callable[[pd.DataFrame], FloatArray] | None:
         """A function from inputs to rows × outputs × draws."""
-        return self.model.draws(self.draw_count, self.seed) if self.draw_count else None
+        draws = self.model.draws(self.draw_count, self.seed) if self.draw_count else None
+        return None if draws is None else lambda table: self._filled(draws(table))
 
     @cached_property
     def unexplained(self) -> FloatArray:
         """The share of each output's variance that it fails to predict. A narrower study leaves less to predict."""
-        if not (error := self.model.validation["rmse"].to_numpy() ** 2).any():
+        scores = self.model.validation.set_index("output").reindex(self.outputs)
+        if not (error := scores["rmse"].fillna(0).to_numpy() ** 2).any():
             return np.asarray(error)
-        spread = self.model(self.uncertain.sample(2048, np.random.default_rng(self.seed))).var().to_numpy()
-        overall = 1 - self.model.validation["q2"].fillna(1).clip(0, 1).to_numpy()
+        spread = self._pilot.var().fillna(0).to_numpy()
+        overall = 1 - scores["q2"].fillna(1).clip(0, 1).to_numpy()
         return np.asarray(np.maximum(overall, error / (error + spread + 1e-300)))
 
     def __call__(self, cube: FloatArray) -> FloatArray:
@@ -56,7 +58,28 @@ class Problem:
         table = self.uncertain.at(cube.reshape(-1, cube.shape[-1]))
         values = self.model(table).to_numpy(float)
         if not np.isfinite(values).all():
+            values = self._filled(values)
+        if not np.isfinite(values).all():
             row, k = np.argwhere(~np.isfinite(values))[0]
             where = ", ".join(f"{name} = {value:.8g}" for name, value in table.iloc[row].items())
             raise InputError(f"The function gave {self.outputs[k]} = {values[row, k]} at {where}.")
         return values.reshape(*cube.shape[:-1], -1)
+
+    @cached_property
+    def flat(self) -> dict[str, tuple[float, float]]:
+        """For each fmid, the share of patients that have none, and the median of the rest."""
+        names = [each.name for each in self.model.declared if each.quantity == "fmid" and self.model.may_lack_fmid]
+        return {name: (self._pilot[name].isna().mean(), np.nan_to_num(self._pilot[name].median())) for name in names}
+
+    @cached_property
+    def _pilot(self) -> pd.DataFrame:
+        exact = self.model.leave_one_out.empty  # and so perhaps slow
+        return self.model(self.uncertain.sample(64 if exact else 2048, np.random.default_rng(self.seed)))
+
+    def _filled(self, values: FloatArray) -> FloatArray:
+        """Give a patient with no dispersion the median fmid. `values` is rows × outputs, and perhaps × draws."""
+        values = values.copy()
+        for name, (_, median) in self.flat.items():
+            column = values[:, self.outputs.index(name)]
+            column[np.isnan(column)] = median
+        return values

@@ -81,6 +81,9 @@ class Samples:
         for reason in dict.fromkeys(self.left_out.values()):
             names = [name for name, why in self.left_out.items() if why == reason]
             lines.append(f"Left out ({reason}): {listed(names, most=20)}.")
+        blanks = zip(self.features, np.isnan(self.values).sum(axis=0), strict=True)
+        if counts := [f"{name} ({count:,})" for name, count in blanks if count]:
+            lines.append(f"Blank cells, which `roc` leaves out and `classify` fills with the mean: {listed(counts)}.")
         return [*lines, *self.notes]
 
 
@@ -121,7 +124,7 @@ def labelled(
     if group:
         table, said = with_known_group(table, group)
         notes += said
-    classes, names = levels(table[label])
+    classes, names = (classes, names) if len(table) == len(classes) else levels(table[label])
     chosen = choose_positive(label, names, np.bincount(classes), positive)
 
     keys = list(dict.fromkeys(name for name in (group, unit, label) if name))
@@ -178,6 +181,8 @@ def with_known_group(table: pd.DataFrame, group: str) -> tuple[pd.DataFrame, lis
     """Leave out rows whose group is blank: each may be the twin of any other."""
     if table[group].hasnans and is_written_once(table[group]):
         return table.assign(**{group: table[group].ffill()}), [f"A blank {group} is taken to be the one above it."]
+    if table[group].dtype.kind in "iu" and not table[group].hasnans:
+        return table, []
     codes = identities(table[group])
     if codes.max() < 0 or not repeats(codes[codes >= 0]):
         return table, []
@@ -218,7 +223,7 @@ def _features(
 def _copies(values: FloatArray, table: pd.DataFrame, others: list[str]) -> IntArray | None:
     """Find copies by the features or, where those are too coarse to show them, by all the measurements."""
     copies = copy_numbers(values)
-    if copies is None and others and not pd.Index(values[:, 0]).is_unique:
+    if copies is None and others and not pd.Index(values[:50_000, 0]).is_unique:
         return copy_numbers(np.hstack([values, table[others].to_numpy(float, na_value=np.nan)]))
     return copies
 

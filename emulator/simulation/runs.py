@@ -17,6 +17,7 @@ from emulator.core.files import protect_inputs
 from emulator.core.progress import Progress, quietly
 from emulator.simulation.design import hypercube
 from emulator.simulation.solver import Solver
+from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, PROBE_SCALARS, Instrument, recording
 from emulator.study.distributions import Uniform
 from emulator.study.files import load_study
@@ -77,8 +78,10 @@ def simulate(
                     outputs[run.id] = [run.outputs[name] for name in solver.outputs]
         result = pd.concat([table, pd.DataFrame(outputs, table.index, list(solver.outputs))], axis="columns")
         result = recording(result, _instrument(study, table))
-        if flat := int((result["fmid"].isna() & result["Z1"].notna()).sum()):
-            caution(f"{flat:,} of the {len(result):,} spectra have no dispersion in this band, and so no fmid.")
+        result = result.assign(materials=study.material_text) if study.material_text else result
+        if (flat := result["fmid"].isna() & result["Z1"].notna()).any():
+            caution(f"{flat.sum():,} of the {len(result):,} spectra have no dispersion in this band, and so no fmid.")
+            result = keep_observed(result, ["note"]).assign(note=np.where(flat, NO_DISPERSION, ""))
         return result.assign(error=pd.array(causes, dtype="str")) if any(causes) else result
 
     if out is None:
@@ -112,7 +115,7 @@ def _checked(solver: Solver, inputs: pd.DataFrame | str | Path) -> tuple[pd.Data
     """Return the table as it will start the result, and its rows as the solver's cases."""
     with opened(inputs) as table:
         limits.require_at_most(len(table), limits.RUNS, "runs")
-        table = keep_observed(respell(table, SCALARS), [*solver.outputs, COLUMN, "error"])
+        table = keep_observed(respell(table, SCALARS), [*solver.outputs, COLUMN, "materials", "error"])
         refuse_near_misses(table, list(SCALARS))
         return table, solver.cases(table)
 

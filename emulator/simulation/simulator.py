@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ class Simulator(ABC):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     study: Study | None
+    may_lack_fmid: ClassVar[bool] = True  # where a spectrum is flat
 
     @abstractmethod
     def __call__(self, table: Rows) -> pd.DataFrame:
@@ -102,7 +103,7 @@ class Simulator(ABC):
     @property
     def poor(self) -> dict[str, str]:
         """The outputs that are not emulated well, each with a sentence that says so."""
-        notes = zip(self.outputs, self.validation["note"].tolist(), strict=True)
+        notes = zip(self.validation["output"].tolist(), self.validation["note"].tolist(), strict=True)
         return {output: f"{output} is {note}" for output, note in notes if note.startswith("poorly")}
 
     def warn_of_poor_outputs(self) -> None:

@@ -14,6 +14,7 @@ from emulator.spectra.dispersion import mid_frequency
 from emulator.study.files import StudySource, load_study
 from emulator.study.study import Study
 from emulator.tables.columns import find_column, numeric, respell
+from emulator.tissue.materials import NAMED
 from emulator.tissue.model import spectrum
 from emulator.tissue.parameters import SCALARS
 
@@ -49,6 +50,9 @@ class Solver(Simulator):
         table = respell(table, SCALARS)
         for name in self.study.uncertain.varied:
             numeric(table, [find_column(table, name)])
+        bed = dict(self._model.choices).get("bed", "thyroid")
+        for other in set(respell(table, ["bed"]).get("bed", pd.Series()).dropna()) & {"thyroid", *NAMED} - {bed}:
+            raise InputError(f"column 'bed' asks for {other}, but only a study can choose the bed, under [materials].")
         names = [name for name in SCALARS if name in table]
         cases, fixed = [], self.study.uncertain.fixed
         for label, row in zip(table.index, numeric(table, names, allow_blank=True), strict=True):
@@ -65,7 +69,7 @@ class Solver(Simulator):
         z = result.impedance
         if not np.isfinite(z).all():
             raise FloatingPointError("the impedance is not finite")
-        resistivities = [(1 / getattr(result, scale)).real for scale in tissue.kind.scales]
+        resistivities = [(1 / getattr(result, scale)).real for scale in self._model.kind.scales]
         fmid, *lower_fmids = mid_frequency(result.frequency_hz, np.array([z.real, *resistivities]))
         lower = [(rho[0], rho[-1], its) for rho, its in zip(resistivities, lower_fmids, strict=True)]
         return dict(zip(self.study.declared, np.r_[z.real, z.imag, fmid, np.ravel(lower)].tolist(), strict=True))

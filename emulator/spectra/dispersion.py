@@ -5,6 +5,7 @@ import numpy as np
 from emulator.core.arrays import FloatArray
 
 FREQUENCIES_HZ = tuple(625_000 / 2**k for k in range(13, -1, -1))
+NO_DISPERSION = "no dispersion"
 SMALLEST_FALL = 0.01  # of the first value: probes do not repeat any better
 
 

@@ -11,8 +11,11 @@ from emulator.core.schema import Number, Record
 
 
 class _Bounded(Record):
+    """`shared` is how much of the spread, from 0 to 1, is only unknown, and so common to a world's patients."""
+
     low: Number
     high: Number
+    shared: Number = Field(default=0.0, ge=0, le=1)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -24,13 +27,20 @@ class _Bounded(Record):
         """Map probabilities in [0, 1] to values."""
         return np.clip(self._quantile(probability), self.low, self.high)
 
+    def probability(self, values: FloatArray) -> FloatArray:
+        """Map values back to probabilities, keeping 3.7 sd from the ends, where a value may stand exactly."""
+        grid = ndtr(np.linspace(-3.7, 3.7, 2001))
+        return np.asarray(np.interp(values, self.quantile(grid), grid))
+
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.low + probability * (self.high - self.low)
 
     def __str__(self) -> str:
-        shape = self.model_dump(exclude={"low", "high"})
+        shape = self.model_dump(exclude={"low", "high", "shared"})
         words = [shape.pop("distribution"), *(f"{key} {value:g}" for key, value in shape.items())]
-        return f"{', '.join(words)}, from {self.low:g} to {self.high:g}"
+        return f"{', '.join(words)}, from {self.low:g} to {self.high:g}" + f", shared {self.shared:g}" * bool(
+            self.shared
+        )
 
 
 class Uniform(_Bounded):

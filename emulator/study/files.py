@@ -2,15 +2,19 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from emulator.core import limits
 from emulator.core.errors import InputError, suggest
 from emulator.study.distributions import Distribution
+from emulator.study.materials import read_material
 from emulator.study.study import Study, validated
+from emulator.tables.formats import EXTENSIONS
 
 PAPER_STUDIES = ("thyroid", "parathyroid", "thyroid-fascia", "parathyroid-fascia")
+SURGERY_STUDIES = ("thyroid-surgery", "parathyroid-surgery", "lymph-node-surgery", "fat-surgery")
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 
 StudySource = Study | str | Path
@@ -26,11 +30,13 @@ def load_study(study: StudySource) -> Study:
 
 
 def changed(own: Study, change: Change) -> Study:
-    """Return another study or, for a mapping or a file that holds nothing but `[inputs]`, `own` with those changed."""
+    """Return another study or, for a mapping or a file of only inputs and correlations, `own` with those changed."""
     if isinstance(change, Mapping):
         return own.with_inputs(**change)
-    if not isinstance(change, Study) and (keys := _read(_locate(str(change), Path()), ())).keys() == {"inputs"}:
-        return validated(_overlay(dict(own), keys), str(change))
+    if not isinstance(change, Study):
+        keys = _read(_locate(str(change), Path()), ())
+        if keys.keys() <= {"inputs", "correlations"}:
+            return validated(_overlay(dict(own), keys), str(change))
     return load_study(change)
 
 
@@ -61,9 +67,29 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     for base in bases if isinstance(bases, list) else [bases]:
         merged = _overlay(merged, _read(_locate(str(base), path.parent), (*children, path.resolve())))
     merged.pop("name", None)
-    return _overlay(merged, own)
+    for part, value in own["materials"].items() if isinstance(own.get("materials"), dict) else ():
+        if isinstance(value, str) and Path(value).suffix.lower() in EXTENSIONS:
+            own["materials"][part] = read_material(path.parent / value)
+    return _without_replaced(_overlay(merged, own), own) if "materials" in own else _overlay(merged, own)
+
+
+def _without_replaced(keys: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Drop the inputs that came from a base, and that describe only a material which this file replaces."""
+    with suppress(InputError):  # a file that is itself a base may be incomplete, and any fault is reported later
+        if model := validated(keys, "").model:
+            kept = [name for name in keys["inputs"] if name in model.scalars or name in own.get("inputs", ())]
+            return keys | {"inputs": {name: keys["inputs"][name] for name in kept}}
+    return keys
 
 
 def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     tables = [key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict)]
-    return below | above | {key: below[key] | above[key] for key in tables}
+    merged = below | above | {key: below[key] | above[key] for key in tables}
+    with suppress(KeyError, TypeError):  # a correlation replaces an earlier one of its pair. Faults are reported later.
+        both = [dict(each) for each in (*below["correlations"], *above["correlations"])]
+        earlier = both[: len(below["correlations"])]
+        restated = [set(each["inputs"]) for each in both[len(earlier) :]]
+        merged["correlations"] = [each for each in earlier if set(each["inputs"]) not in restated] + both[
+            len(earlier) :
+        ]
+    return merged

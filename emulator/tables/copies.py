@@ -33,7 +33,7 @@ def beyond_chance(values: FloatArray, equal_pairs: int, pairs: float) -> bool:
 
 def copy_numbers(values: FloatArray) -> IntArray | None:
     """Number the rows so that copies share a number, if the table has any."""
-    if any(pd.Index(column).is_unique for column in values.T[:1]):
+    if values.size and np.diff(np.sort(values[:, 0])).min(initial=1) > 0:  # the usual case, and quick
         return None
     numbers = row_numbers(values)
     sizes = np.bincount(numbers)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from math import sqrt
 
 import numpy as np
 
 from emulator.core.arrays import ComplexArray
 
 Point = tuple[float, float]
+Discs = tuple[Point, Point, Point, Point]  # x and y in mm of two driving discs, then of two sensing discs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,3 +53,11 @@ class Probe:
         if abs(direction) < 1e-6 * self.radius:
             direction = source - sink
         return self.shifted(offset * direction / abs(direction))
+
+
+def placed(discs: Discs | None, electrode: float, circle: float, offset: float | None) -> Probe:
+    """With no gland, and so no offset, every place is alike: put the axis where the fewest modes are needed."""
+    side = circle / sqrt(8)
+    discs = discs or ((side, side), (side, -side), (-side, side), (-side, -side))
+    probe = Probe(drive=discs[:2], sense=discs[2:], radius=electrode / 2)
+    return probe.shifted(-probe.centres.mean()) if offset is None else probe.slid(offset)

@@ -13,16 +13,16 @@ from emulator.emulation.training import train
 from emulator.simulation.design import hypercube
 from emulator.simulation.runs import simulate
 from emulator.study.files import load_study
-from emulator.study.study import Study
+from emulator.study.study import MANY_INPUTS, Study
 from emulator.tables import write_table
 
-RUNS = 400
+RUNS, RUNS_FOR_MANY = 400, 2000
 
 
 def build_emulator(
     study: Study | str | Path,
     folder: str | Path,
-    runs: int = RUNS,
+    runs: int | None = None,
     *,
     seed: int = 0,
     overwrite: bool = False,
@@ -30,12 +30,15 @@ def build_emulator(
 ) -> Emulator:
     """Solve a hypercube, then two batches where they are most needed, and emulate every output.
 
-    The hypercube has half the runs, or 200 if that is more: intervals are calibrated on it.
+    The hypercube has half the runs, or 200 if that is more: intervals are calibrated on it. There are 400 by
+    default. A study of more than 8 inputs has 2,000, all in the hypercube, as every point is then far from the others.
 
     The runs and the emulator are saved in `folder` under the study's name. A stopped call resumes from the runs there.
     """
     study, folder = load_study(study), Path(folder)
-    first = min(runs, max(200, runs // 2))
+    many = len(study.uncertain.varied) > MANY_INPUTS
+    runs = runs or (RUNS_FOR_MANY if many else RUNS)
+    first = runs if many else min(runs, max(200, runs // 2))
     table = pd.DataFrame()
     files = [f"{study.name}.csv", f"{study.name}.json"]
     with results_folder(folder, f"build {study.name}", files, overwrite=overwrite) as hidden:

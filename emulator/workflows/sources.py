@@ -1,39 +1,64 @@
 """Finding an emulator for a study: one at hand that covers it, or else a new one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from emulator.core.errors import InputError
 from emulator.emulation.emulator import Emulator
 from emulator.emulation.loading import load_emulator
 from emulator.simulation.simulator import Simulator
-from emulator.study.distributions import Distribution
-from emulator.study.files import load_study
+from emulator.study.distributions import LogUniform, Uniform
+from emulator.study.files import BUILT_IN, load_study
 from emulator.study.study import Study
 
 Source = Study | Simulator | str | Path
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sources:
-    at_hand: list[Simulator]
+    """With `shipped`, the built-in emulators are at hand too."""
+
     build: Callable[[Study], Emulator]
+    shipped: bool = True
+    at_hand: list[Simulator] = field(default_factory=list)
 
     def member(self, source: Study | Simulator) -> Simulator:
         if isinstance(source, Simulator):
             return source.under()
-        for model in sorted(self.at_hand, key=lambda model: len(model.inputs)):
-            with suppress(InputError):
-                return model.under(source)
-        self.at_hand.append(self.build(source))
-        return self.at_hand[-1]
+        if not (found := self._covering(source)):
+            self.at_hand.append(found := self.build(source))
+        return found
 
-    def variant(self, model: Simulator, suffix: str, inputs: Mapping[str, float | Distribution]) -> Simulator:
-        """Return a simulator of the same study, and so of the same patients, with other values of some inputs."""
-        study = model.population.with_inputs(**inputs)
-        return self.member(study.model_copy(update={"name": f"{study.name}-{suffix}"})).under(study)
+    def at_values(self, model: Simulator, name: str, values: Sequence[float]) -> dict[float, Simulator]:
+        """Return a simulator of its study at each value of an input. One new emulator spans all that lack one."""
+        study, found = model.population, {}
+        for value in values:
+            try:
+                found[value] = model.under({name: value})
+            except InputError:
+                if not study.model:  # and so there is no solver to build with
+                    raise
+                if other := self._covering(study.with_inputs(**{name: value})):
+                    found[value] = other
+        if lacking := [value for value in values if value not in found]:
+            low, high = min(lacking), max(lacking)
+            spread = low if low == high else (LogUniform if low > 0 else Uniform)(low=low, high=high)
+            wider = self.member(study.with_inputs(**{name: spread}).model_copy(update={"name": f"{study.name}-{name}"}))
+            found |= {value: wider.under({name: value}) for value in lacking}
+        return found
+
+    def _covering(self, study: Study) -> Simulator | None:
+        for model in sorted([*self._built_in, *self.at_hand], key=lambda model: len(model.inputs)):
+            with suppress(InputError):
+                return model.under(study)
+        return None
+
+    @cached_property
+    def _built_in(self) -> list[Emulator]:
+        return [load_emulator(name) for name in BUILT_IN if self.shipped]
 
 
 def loaded(source: Source) -> Study | Simulator:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,27 +12,28 @@ from emulator.cohorts.comparisons import comparisons
 from emulator.core.errors import InputError
 from emulator.core.ownership import results_folder
 from emulator.core.progress import Progress, quietly
-from emulator.emulation.loading import load_emulator
 from emulator.experiments import questions
 from emulator.experiments.field import median_patient, potential_field
 from emulator.report.page import write_report
 from emulator.report.results import StudyResults
 from emulator.simulation.simulator import Simulator
 from emulator.spectra.measurement import MeasurementError
-from emulator.study.files import BUILT_IN, PAPER_STUDIES
+from emulator.study.files import PAPER_STUDIES, SURGERY_STUDIES
+from emulator.study.study import MANY_INPUTS
 from emulator.tables import write_table
-from emulator.workflows.building import RUNS, build_emulator
+from emulator.workflows.building import build_emulator
 from emulator.workflows.sources import Source, Sources, loaded
 
 _TABLES = (
     "validation validation_runs sensitivity interactions convergence main_effects frequencies published_prcc spectra "
-    "potential auc roc_curves scores patients protocol learning features placements fascia fascia_limits offset"
+    "potential auc roc_curves scores patients protocol learning features placements fascia fascia_limits offset "
+    "worlds robustness drivers unknowns sweep best_frequencies measured"
 )
 _ALWAYS = {"auc": ["feature", "auc", "low", "high"], "scores": ["classifier", "level", "auc", "accuracy"]}
 
 
 def run_study(
-    studies: Source | Sequence[Source] = PAPER_STUDIES,
+    studies: Source | Sequence[Source] = (*PAPER_STUDIES, *SURGERY_STUDIES),
     *,
     out: str | Path,
     from_scratch: bool = False,
@@ -52,10 +52,9 @@ def run_study(
     out, given = Path(out), [loaded(source) for source in studies]
     if repeated := [name for name, count in Counter(each.name for each in given).items() if count > 1]:
         raise InputError(f"Two studies are named '{repeated[0]}'. Rename one of the files.")
-    at_hand: list[Simulator] = [] if from_scratch or runs else [load_emulator(name) for name in BUILT_IN]
-    at_hand += [each for each in given if isinstance(each, Simulator) and each.has_spectrum]
-    build = partial(build_emulator, folder=out / "emulators", runs=runs or RUNS, seed=seed, overwrite=overwrite)
-    sources = Sources(at_hand, partial(build, progress=progress))
+    at_hand = [each for each in given if isinstance(each, Simulator) and each.has_spectrum]
+    build = partial(build_emulator, folder=out / "emulators", runs=runs, seed=seed, overwrite=overwrite)
+    sources = Sources(partial(build, progress=progress), shipped=not (from_scratch or runs), at_hand=at_hand)
     files = ["report.html", *(f"{name}.csv" for name in _TABLES.split())]
     with results_folder(out, "study", files, inputs=studies, overwrite=overwrite) as folder:
         results = _analysed([sources.member(each) for each in given], sources, error, seed, progress)
@@ -68,7 +67,7 @@ def run_study(
 def _analysed(
     members: list[Simulator], sources: Sources, error: MeasurementError, seed: int, progress: Progress
 ) -> StudyResults:
-    tasks, found = questions.tasks(members, sources.variant, error, seed), dict[str, list[pd.DataFrame]]()
+    tasks, found = questions.tasks(members, sources.at_values, error, seed), dict[str, list[pd.DataFrame]]()
     answers = Parallel(-1, return_as="generator")(delayed(task)() for task in tasks)
     for tables in progress(answers, len(tasks), "Analysing"):
         for name, table in tables.items():
@@ -85,7 +84,12 @@ def _analysed(
 
     studies, patient = tuple(model.population for model in members), None
     if shown := [study for study in studies if study.model]:
-        richest = max(shown, key=lambda study: ("d_para_mm" in study.inputs, len(study.inputs)))
+        richest = max(
+            shown, key=lambda study: (len(study.inputs) <= MANY_INPUTS, "d_para_mm" in study.inputs, len(study.inputs))
+        )
         tables["potential"] = potential_field(patient := median_patient(richest), richest.frequencies_hz[0])
-    results = StudyResults(tables=tables, studies=studies, patient=patient, error=error, seed=seed)
-    return replace(results, findings=questions.findings(results), disagreements=questions.disagreements(results))
+    explored = set(tables["robustness"]["comparison"]) if "robustness" in tables else set()
+    sections = {study.label: median_patient(study) for study in shown if (study.comparison or "main") in explored}
+    return questions.in_words(
+        StudyResults(tables=tables, studies=studies, patient=patient, sections=sections, error=error, seed=seed)
+    )

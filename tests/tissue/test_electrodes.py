@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.interpolate import CubicSpline
+from scipy.special import j0
 
 from emulator.tissue.fem.electrodes import potential, transfer_impedance
 from emulator.tissue.fem.medium import Regions
@@ -27,7 +29,7 @@ def impedance(probe=SQUARE, resolution=1, **tissue):
     return transfer_impedance(anatomy(**tissue), probe, resolution)[0]
 
 
-def by_images(probe, top, below=None, thickness=1.0):
+def by_images(probe, top, below=None, thickness=1.0, layers=()):
     """A layered half-space from its Green's function, (1/r + 2 Σ κⁿ / √(r² + (2nt)²)) / 2πγ, with no mesh.
 
     Disc currents are monomials over √(1 − ρ²). A disc's own 1/r is integrated along chords, where the singularity
@@ -53,6 +55,12 @@ def by_images(probe, top, below=None, thickness=1.0):
         n, grid = np.arange(1, 600)[:, None], np.linspace(0, r.max(), 3000)
         images = 2 * ((top - below) / (top + below)) ** n / np.hypot(grid, 2 * n * thickness)
         green += np.interp(r, grid, images.sum(axis=0))
+    if layers:  # the same term for any stack, as a Hankel transform of its input resistivity
+        k, grid = np.linspace(0, 1, 20_001)[:, None] ** 2 * 12 / layers[0][0], np.linspace(0, r.max(), 300)
+        resistivity = 1 / BED
+        for depth, gamma in reversed(layers):
+            resistivity = (resistivity + np.tanh(k * depth) / gamma) / (1 + resistivity * gamma * np.tanh(k * depth))
+        green += CubicSpline(grid, np.trapezoid((top * resistivity - 1) * j0(k * grid), k, axis=0))(r)
     every = np.kron(np.eye(4), shapes)
     matrix = (every.T @ green @ every + np.kron(np.eye(4), own)) / (2 * np.pi * top * 1e-3)
     net = np.kron(np.eye(4), shapes.sum(axis=0)[:, None])
@@ -148,3 +156,41 @@ def test_field_is_that_of_two_points_within_and_below_a_sheet():
     source, sink = (1 / np.linalg.norm(points - (*centre, 0), axis=1) for centre in probe.drive)
     field = potential(anatomy(fascia=BED, gland=BED, gland_radius=2, fascia_thickness=0.3), probe, points)
     assert field == pytest.approx((source - sink) / (2 * np.pi * BED * 1e-3), rel=5e-3)
+
+
+@pytest.mark.parametrize("probe", [SQUARE, LINE.slid(0.4)])
+@pytest.mark.parametrize(
+    "layers", [[(0.05, 1.5), (0.2, FASCIA), (0.3, 0.04 + 0.01j)], [(0.1, 0.1 + 0.02j), (0.03, 1.5)]]
+)
+def test_a_stack_of_sheets_is_a_layered_half_space(probe, layers):
+    exact = probe.polarity * by_images(probe, layers[0][1], layers=layers)
+    assert impedance(probe, above=layers) == pytest.approx(exact, rel=2e-3)
+
+
+@given(st.floats(0.02, 0.98), st.floats(0.02, 0.6))
+@settings(max_examples=6)
+def test_two_sheets_of_one_material_are_one(share, thickness):
+    split = [(share * thickness, FASCIA), ((1 - share) * thickness, FASCIA)]
+    whole = impedance(gland_radius=2, fascia_thickness=thickness)
+    assert impedance(gland_radius=2, above=split) == pytest.approx(whole, rel=1e-4)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_sheet_vanishes_smoothly(place):
+    """The change is in proportion to its thickness, wherever it lies in the stack."""
+
+    def with_sheet(thickness):
+        layers = [(0.04, 1.5), (0.2, FASCIA)]
+        return impedance(
+            gland_radius=2, above=[*layers[:place], *[(thickness, 0.7)] * (thickness > 0), *layers[place:]]
+        )
+
+    slopes = [(with_sheet(thickness) / with_sheet(0) - 1) / thickness for thickness in (1e-3, 1e-5, 1e-7)]
+    assert slopes[1:] == pytest.approx([slopes[0]] * 2, rel=0.02)
+
+
+def test_the_potential_is_continuous_through_a_stack():
+    tissue = anatomy(gland_radius=2, above=[(0.05, 1.5), (0.2, FASCIA), (0.3, BED)])
+    points = np.array([(0.3, 0.5, face + side) for face in (0.05, 0.25, 0.55) for side in (-1e-9, 1e-9)])
+    field = potential(tissue, SQUARE.slid(0.4), points)
+    assert field[::2] == pytest.approx(field[1::2], rel=1e-6)

@@ -41,10 +41,14 @@ def test_outputs_are_smooth(name, low, high, noise):
 
 
 def test_every_scalar_reaches_the_spectrum():
-    solver = Solver(load_study("parathyroid").with_inputs(**GLAND | {"d_fascia_mm": 0.1}))
+    solver = Solver(
+        load_study("parathyroid").with_inputs(**GLAND | {"d_fascia_mm": 0.1, "d_film_mm": 0.3, "fat_fraction": 0.1})
+    )
     before = np.array(list(solver.solve({}).values()))
-    for name, value in (DEFAULTS | GLAND).items():
-        after = np.array(list(solver.solve({name: 1.1 * value or 0.2}).values()))
+    scalars = solver.study.uncertain.fixed
+    assert set(DEFAULTS) - solver.study.model.scalars == {"muscle_conductivity", "blood_conductivity"}
+    for name in solver.study.model.scalars:
+        after = np.array(list(solver.solve({name: 1.1 * scalars[name] or 0.2}).values()))
         assert np.abs(after / before - 1)[:28].max() > 1e-7, name
 
 

@@ -52,10 +52,11 @@ class Medium:
             return self._below.impedance(m, np.eye(self.size)[unknowns])
         radial = self._stack.radial_modes(m)
         sheets, below = self._stack.two_port(radial), self._below.impedance(m, radial.duals.T)
-        top = radial.vectors[unknowns]
-        grounded = (top * sheets.grounded_impedance[:, None]) @ top.T
-        transfer = top * sheets.transfer[:, None]
-        return np.asarray(grounded + transfer @ below @ _current_into(below, sheets, transfer.mT))
+        top, transfer = radial.vectors[unknowns], sheets.transfer[:, :, None]
+        unloaded = _real_product(top, transfer * below).mT  # Z_below Tᵀ, as Z_below is symmetric
+        on_top = transfer * _loaded(below, sheets, unloaded)
+        on_top += sheets.grounded_impedance[:, :, None] * top.T
+        return _real_product(top, on_top)
 
     def potential(self, m: int, load: ComplexArray, r: FloatArray, depth: FloatArray) -> ComplexArray:
         """Return φₘ at some points, at the first frequency. `load` and the result have a column for each case."""
@@ -64,8 +65,9 @@ class Medium:
             radial = self._stack.radial_modes(m)
             sheets, below = self._stack.two_port(radial), self._below.impedance(m, radial.duals.T)
             into_top = radial.vectors.T @ load
-            into_bed = _current_into(below, sheets, sheets.transfer[:, :, None] * into_top)[0]
-            by_mode = self._stack.potential(radial, into_top, below[0] @ into_bed, depth[in_sheets])
+            on_bed = _loaded(below, sheets, below @ (sheets.transfer[:, :, None] * into_top))[0]
+            into_bed = sheets.transfer[0, :, None] * into_top - sheets.bottom_admittance[0, :, None] * on_bed
+            by_mode = self._stack.potential(radial, into_top, on_bed, depth[in_sheets])
             shapes = self.radial.values(r[in_sheets])[:, :-1] @ radial.vectors
             result[in_sheets] = (shapes[:, None] @ by_mode)[:, 0]
             load = radial.duals @ into_bed
@@ -73,11 +75,16 @@ class Medium:
         return result
 
 
-def _current_into(below: ComplexArray, sheets: TwoPort, transferred: ComplexArray | FloatArray) -> ComplexArray:
-    """Return the current I that enters the bed, when the rest flows away in the sheets: (1 + Y Z_below) I = T I_top."""
-    divider = sheets.bottom_admittance[:, :, None] * below
+def _loaded(below: ComplexArray, sheets: TwoPort, unloaded: ComplexArray) -> ComplexArray:
+    """Return φ on top of the bed, given what it would be if no current flowed away in the sheets: (1 + Z Y) φ = φ₀."""
+    divider = below * sheets.bottom_admittance[:, None]
     divider += np.eye(below.shape[1])
-    return np.asarray(np.linalg.solve(divider, transferred))
+    return np.asarray(np.linalg.solve(divider, unloaded))
+
+
+def _real_product(left: FloatArray, right: ComplexArray) -> ComplexArray:
+    """Return left @ right, at half the cost of a complex product."""
+    return np.asarray((left @ np.ascontiguousarray(right).view(float)).view(complex))
 
 
 def _radial_nodes(probe: Probe, gland_radius: float, depth: float) -> FloatArray:

@@ -56,13 +56,14 @@ class Stack:
             radial.assemble(form, weight)[:-1, :-1] for form, weight in ((stiffness, r), (mass, r), (mass, 1 / r))
         )
         self.tops = np.cumsum([0, *(sheet.thickness for sheet in sheets)])
-        self._lines, self._segments = [], []
+        self._lines, self._segments, self._integrals = [], [], []
         for top, sheet in zip(self.tops, sheets, strict=False):
             depths = disc_radius * 4.0 ** np.arange(-2, 20) - top
             inner = depths[(depths > 0.001 * sheet.thickness * (top > 0)) & (depths < 0.999 * sheet.thickness)]
             self._lines.append(line := Line(np.r_[0, inner, sheet.thickness], radial.order))
-            bottom = line.size - 1
-            self._segments.append(Segment(line.assemble(stiffness), line.assemble(mass), slice(bottom), bottom))
+            bottom, masses = line.size - 1, line.assemble(mass)
+            self._segments.append(Segment(line.assemble(stiffness), masses, slice(bottom), bottom))
+            self._integrals.append(masses[:: line.order].sum(axis=0))  # of each basis function over depth
 
     def radial_modes(self, m: int) -> RadialModes:
         eigenvalues, vectors = modes(self._stiffness + m**2 * self._azimuthal, self._mass)
@@ -73,10 +74,12 @@ class Stack:
 
     def _two_ports(self, radial: RadialModes) -> list[TwoPort]:
         ports = []
-        for sheet, segment in zip(self.sheets, self._segments, strict=True):
+        for sheet, segment, integrals in zip(self.sheets, self._segments, self._integrals, strict=True):
             condensed, gamma = segment.condense(radial.eigenvalues), sheet.admittivity[:, None]
             grounded = condensed.compliance @ segment.vectors[0] ** 2
-            ports.append(TwoPort(grounded / gamma, condensed.extension[None, :, 0], gamma * condensed.admittance))
+            # All the current leaves sideways. In a thin sheet that sum is exact where the Schur complement cancels.
+            sideways = radial.eigenvalues * (condensed.extension @ integrals)
+            ports.append(TwoPort(grounded / gamma, condensed.extension[None, :, 0], gamma * sideways))
         return ports
 
     def potential(

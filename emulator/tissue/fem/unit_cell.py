@@ -32,6 +32,7 @@ class Grading:
 _GRADINGS = {
     "cell": Grading(shell=((1, 1),), gap=((0.2, 2), (0.8, 2))),
     "follicle": Grading(shell=((0.12, 2), (0.76, 2), (0.12, 2)), gap=((1, 2),)),
+    "inclusion": Grading(shell=((1, 2),), gap=((0.06, 2), (0.24, 2), (0.7, 3))),
 }
 
 

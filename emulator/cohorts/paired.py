@@ -1,0 +1,65 @@
+"""The same patients, and the same errors of measurement, under different conditions.
+
+A difference between two such cohorts is then the condition's, and not the luck of the draw.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+from scipy.stats import qmc
+
+from emulator.cohorts.patients import measured
+from emulator.cohorts.worlds import Worlds
+from emulator.core.arrays import FloatArray
+from emulator.simulation.simulator import Simulator
+from emulator.spectra.measurement import MeasurementError
+
+
+@dataclass(frozen=True, eq=False)
+class PairedPatients:
+    """`count` patients of each member, spread evenly by a Sobol sequence, with the outputs `columns`."""
+
+    members: Sequence[Simulator]
+    columns: Sequence[str]
+    count: int
+    error: MeasurementError | None
+    seed: int
+
+    @cached_property
+    def _cubes(self) -> list[FloatArray]:
+        sizes = [len(model.population.uncertain.varied) for model in self.members]
+        sequences = (qmc.Sobol(max(d, 1), rng=np.random.default_rng([self.seed, k])) for k, d in enumerate(sizes))
+        points = (each.random_base2(int(np.ceil(np.log2(self.count)))) for each in sequences)
+        return [cube[: self.count, :d] for cube, d in zip(points, sizes, strict=True)]
+
+    def over_all_worlds(
+        self, models: Sequence[Simulator] = (), held: Sequence[Mapping[str, float]] = ()
+    ) -> pd.DataFrame:
+        """Return them as their studies stand, or through other `models` with some inputs `held`, one for each."""
+        parts = []
+        for k, model in enumerate(models or self.members):
+            uncertain = self.members[k].population.uncertain
+            inputs = uncertain.at(uncertain.coupled(self._cubes[k])).reindex(range(self.count))
+            parts.append(self._measured(k, model, inputs.assign(**(held[k] if held else {}))))
+        return pd.concat(parts, ignore_index=True)
+
+    def in_world(self, worlds: Worlds, world: int) -> pd.DataFrame:
+        parts = [
+            self._measured(k, model, model.population.uncertain.at(ndtr(worlds.scores(k, world, self._cubes[k]))))
+            for k, model in enumerate(self.members)
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def _measured(self, k: int, model: Simulator, inputs: pd.DataFrame) -> pd.DataFrame:
+        remade = ["fmid"] * bool(self.error and (self.error.noise_sd or self.error.phase_sd))
+        inputs = inputs.assign(
+            **{name: model.population.uncertain.fixed[name] for name in model.inputs if name not in inputs}
+        )
+        table = model.select([name for name in self.columns if name not in remade])(inputs)
+        if self.error and model.instrument:
+            table = measured(table, model.instrument, self.error, np.random.default_rng([self.seed, k, 1]))
+        return table[list(self.columns)].assign(tissue=self.members[k].population.label)
