@@ -197,3 +197,35 @@ def test_a_sweep_builds_what_it_needs(run):
     curve = pd.read_csv("out/sweep.csv")
     assert list(curve.columns[:6]) == ["value", "feature", "training", "auc", "low", "high"]
     assert (curve.query("feature == 'Z14'")["auc"] > 0.9).all()
+
+
+def test_a_table_of_histology_loses_no_row_and_mixes_no_tissues():
+    pair, table = (
+        ["thyroid", "parathyroid"],
+        pd.DataFrame({"Kind": ["Thyroid", "parathyroid", "node"], "d_ecs_um": [0.3, 0.5, 0.6]}),
+    )
+    with pytest.warns(eis.Caution, match="not its inputs: Follicle"):
+        assert eis.cohort(pair, 2, inputs=table.assign(Follicle=90.0))["d_ecs_um"].tolist() == [0.3, 0.3, 0.5, 0.5]
+    for label in ("Parathyroid gland", "parathyriod", None):
+        with pytest.raises(eis.InputError, match="row 2"):
+            eis.cohort(pair, 2, inputs=table.assign(Kind=["Thyroid", "parathyroid", label]))
+
+
+def test_an_effect_that_is_a_hump_is_ranked_or_left_blank():
+    inputs = {"x": normal(), "m": eis.Uniform(low=-1, high=1, shared=1), "idle": normal(shared=1)}
+    ill = Function.of(lambda t: t["x"] + t["m"] ** 2, eis.Study(name="ill", inputs=inputs, outputs=("y",)), ["y"])
+    few, enough = (eis.robustness([summed("well", {"x": normal()}), ill], worlds=n, patients=64) for n in (9, 10))
+    assert few.drivers["share"].isna().all()
+    assert enough.drivers.query("feature == 'y' and input == 'm'")["share"].item() > 0.95
+
+
+def test_an_error_that_cannot_be_applied_is_refused():
+    with pytest.raises(eis.InputError, match="needs the whole spectrum"):
+        eis.sweep([summed(name, {"x": normal()}) for name in "ab"], "x", error=eis.MeasurementError(noise_sd=0.5))
+
+
+def test_shared_alone_keeps_the_distribution(tmp_path):
+    (path := tmp_path / "unknown.toml").write_text("[inputs]\nd_para_mm = { shared = 1 }")
+    assert eis.load_emulator("parathyroid").under(path).study.inputs["d_para_mm"] == eis.Uniform(
+        low=3, high=8, shared=1
+    )

@@ -62,11 +62,11 @@ def robustness(
         )
         save_robustness(found.summary, found.drivers, found.positive, folder / "robustness")
     keys = ["against", "feature", "training"]
-    first = found.drivers.dropna().drop_duplicates(keys).rename(columns={"input": "main unknown"})
+    first = found.drivers.query("share >= 0.01").drop_duplicates(keys).rename(columns={"input": "main unknown"})
     print(f"The AUC of {found.positive}: its median and central 90% over {worlds:,} worlds.\n")
     show(found.summary[[*keys, "median", "low", "high"]].merge(first, how="left").round(3))
     if found.drivers["share"].isna().all():
-        print(f"Ranking the unknowns needs at least {3 * (found.unknowns.shape[1] - 1) + 2} worlds.")
+        print(f"Ranking the unknowns needs at least {library.worlds_to_rank(found.unknowns.shape[1] - 1)} worlds.")
     print(f"\nWrote {out}")
 
 

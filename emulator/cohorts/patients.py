@@ -100,7 +100,10 @@ def cohort_chunks(
         caution("No input has `shared` above 0, so the worlds are all alike.")
     if inputs is not None:
         with opened(inputs) as rows:
-            given = [GivenInputs.of(rows, part, np.random.default_rng([seed, k])) for k, part in enumerate(parts)]
+            tissues = [study.label for study in studies]
+            given = [
+                GivenInputs.of(rows, part, tissues, np.random.default_rng([seed, k])) for k, part in enumerate(parts)
+            ]
     step, total = chunk_patients(members[0], placements), patients * (worlds or 1)
     for k, (part, study) in enumerate(zip(parts, studies, strict=True)):
         labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}

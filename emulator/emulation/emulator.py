@@ -140,7 +140,7 @@ class Emulator(Simulator):
         else:
             slack = 1e-9 * (high - low)
             wrong = (x < low - slack) | (x > high + slack)
-            fault = "is outside the trained range, {:g} to {:g}. Check its units, or ask to extrapolate (--extrapolate)"
+            fault = "is outside the trained range, {:g} to {:g}. Check its units. `predict` can --extrapolate"
         if wrong.any():
             row, k = np.argwhere(wrong)[0]
             fault = fault.format(low[k], high[k])

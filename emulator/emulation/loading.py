@@ -81,11 +81,13 @@ def simulators(models: Models, study: Studies = None, *, assume_independent: boo
     given = [study] if isinstance(study, Study | str | Path | Mapping) else list(study or []) or [None]
     if not each or len(given) not in (1, len(each)):
         raise InputError("Give at least one emulator, and either one study for all or one for each.")
-    pairs = zip(each, given * (len(each) // len(given)), strict=True)
-    try:
-        return [simulator(model, its, assume_independent=assume_independent) for model, its in pairs]
-    except InputError as error:
-        if len(given) == len(each) or given[0] is None:
-            raise
-        advice = "For several emulators, give a study for each, or a file with nothing but the [inputs] to change."
-        raise InputError(f"{error} {advice}") from None
+    found = []
+    for model, its in zip(each, given * (len(each) // len(given)), strict=True):
+        try:
+            found.append(simulator(model, its, assume_independent=assume_independent))
+        except InputError as error:
+            if len(given) == len(each) or its is None:
+                raise
+            advice = "Give a study for each, or a file with nothing but the [inputs] and [[correlations]] of them all."
+            raise InputError(f"For emulator {len(found) + 1} of {len(each)}: {error} {advice}") from None
+    return found

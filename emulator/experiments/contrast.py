@@ -66,11 +66,13 @@ class Contrast:
         visible_outputs(members)
         for model in members:
             model.warn_of_poor_outputs()
-        error = error if error and any(vars(error).values()) and any(model.instrument for model in members) else None
+        error = error if error and any(vars(error).values()) else None
+        if error == MeasurementError() and not any(model.instrument for model in members):
+            error = None  # the default is for tissue alone
         if error and (lacking := [model.name for model in members if not model.has_spectrum]):
             raise InputError(
-                f"Measurement error needs the whole spectrum, which '{lacking[0]}' does not have. Train it with "
-                "--study and --spectrum, or add --gain-sd 0 --noise-sd 0."
+                f"Measurement error needs the whole spectrum, which '{lacking[0]}' does not have. Train it on runs "
+                "of the tissue model with --study and --spectrum, or add --gain-sd 0 --noise-sd 0."
             )
         return cls(members, found[0], patients, error, seed)
 

@@ -100,6 +100,11 @@ def _row(score: Score) -> dict[str, object]:
     }
 
 
+def worlds_to_rank(unknowns: int) -> int:
+    """Return two for each coefficient of a parabola in each unknown. A line would miss an effect that is a hump."""
+    return 4 * unknowns + 2
+
+
 def _first_order(worlds: Worlds, y: FloatArray) -> FloatArray:
     """Return Var E[y | unknown] / Var y, unknowns × columns of y.
 
@@ -107,8 +112,9 @@ def _first_order(worlds: Worlds, y: FloatArray) -> FloatArray:
     noise for it. Its conditional means then come from a large sample, which allows for correlated unknowns.
     """
     count, unknowns = worlds.z.shape
-    if not (degree := min(5, (count - 2) // (3 * unknowns))):  # three worlds for each coefficient
+    if count < worlds_to_rank(unknowns):
         return np.full((unknowns, y.shape[1]), np.nan)
+    degree = int(np.clip((count - 2) // (3 * unknowns), 2, 5))  # three worlds for each coefficient, where there are
 
     def basis(z: FloatArray) -> FloatArray:
         polynomials = np.polynomial.legendre.legvander(2 * ndtr(z) - 1, degree)[:, :, 1:]

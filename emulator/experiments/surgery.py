@@ -131,11 +131,11 @@ def findings(r: StudyResults) -> Iterator[str]:
             f"where real cases would give {_percent(own, 'sensitivity')} and {_percent(own, 'specificity')}."
         )
         drivers = r.rows("drivers", comparison=group, against=own["against"], feature=richest, training="retrained")
-        if len(top := drivers.dropna().head(2).to_dict("records")) == 2:
+        if top := drivers.query("share >= 0.01").head(2).to_dict("records"):
+            then = "".join(f", and then {input_words(row['input'])} ({row['share']:.0%})" for row in top[1:])
             yield (
                 f"The unknown to measure first is {input_words(top[0]['input'])}, which accounts for "
-                f"{top[0]['share']:.0%} of the variance in how well {target} can be told from {rival}, and then "
-                f"{input_words(top[1]['input'])} ({top[1]['share']:.0%})."
+                f"{top[0]['share']:.0%} of the variance in how well {target} can be told from {rival}{then}."
             )
         yield from _instrument(r, group, richest, rival)
         yield from _disagreement(r, group)

@@ -8,6 +8,7 @@ from typing import Any
 
 from emulator.core import limits
 from emulator.core.errors import InputError, suggest
+from emulator.core.schema import Record
 from emulator.study.distributions import Distribution
 from emulator.study.materials import read_material
 from emulator.study.study import Study, validated
@@ -85,6 +86,13 @@ def _without_replaced(keys: dict[str, Any], own: dict[str, Any]) -> dict[str, An
 def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     tables = [key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict)]
     merged = below | above | {key: below[key] | above[key] for key in tables}
+    for name, own in above["inputs"].items() if "inputs" in tables else ():
+        if (
+            isinstance(own, dict)
+            and own.keys() == {"shared"}
+            and isinstance(was := below["inputs"].get(name), dict | Record)
+        ):
+            merged["inputs"][name] = dict(was) | own
     with suppress(KeyError, TypeError):  # a correlation replaces an earlier one of its pair. Faults are reported later.
         both = [dict(each) for each in (*below["correlations"], *above["correlations"])]
         earlier = both[: len(below["correlations"])]
