@@ -68,7 +68,7 @@ JOBS = [  # a command, and the same job from Python; t is the table that the com
     (f"robustness {SURGERY} --out o", f"eis.robustness({SURGERY.split()})"),
     (f"sweep {SURGERY} --vary d_probe_mm --out o", f"eis.sweep({SURGERY.split()}, 'd_probe_mm')"),
     ("study --out s", None),
-    ("study --from-scratch --out scratch", None),
+    (f"study thyroid parathyroid {PAIR} --from-scratch --out scratch", None),
 ]
 
 PYTHON = """import time, emulator as eis, emulator.gp.selection, pydoe

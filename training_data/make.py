@@ -14,7 +14,7 @@ SEEDS = {"thyroid": 12, "thyroid-fascia": 14, "parathyroid-fascia": 11}  # READM
 if __name__ == "__main__":
     for name in sys.argv[1:] or BUILT_IN:
         with TemporaryDirectory() as folder:
-            runs = 1000 if name.endswith("-probe") else None
+            runs = 1000 if name.endswith("-probe") else 2000 if name == "fat-surgery" else None
             build_emulator(name, folder, runs, seed=SEEDS.get(name, 0), progress=progress)
             for path in Path(folder).glob(f"{name}.*"):
                 shutil.copy(path, Path(__file__).parent)
