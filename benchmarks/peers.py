@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 import emulator as eis
 from emulator.gp.kernel import Kernel, Term
-from emulator.sensitivity.indices import Sampling, sobol_table
+from emulator.sensitivity.indices import Sampling, variance_table
 from emulator.sensitivity.problem import Problem
 
 
@@ -84,7 +84,7 @@ def main():
 
     for base in (4096, 32768):
         fixed = Sampling(tolerance=1e-12, most_samples=14 * base)
-        seconds = best(lambda fixed=fixed: sobol_table(Problem(model, study), fixed))[0]
+        seconds = best(lambda fixed=fixed: variance_table(Problem(model, study), fixed))[0]
         report(
             f"Sobol indices of three outputs, {14 * base:,} samples",
             seconds,

@@ -40,11 +40,10 @@ def test_measurement_error_has_the_stated_form():
         "thyroid", 2000, spectrum=True, error=MeasurementError(gain_sd=0.05, noise_sd=0.02), placements=3
     )
     assert noisy["placement"].head(4).tolist() == [1, 2, 3, 1]
-    real, imaginary = (
-        np.log(noisy.filter(regex=part).to_numpy() / clean.filter(regex=part).to_numpy().repeat(3, 0))
-        for part in ("^Z", "^X")
-    )
-    assert imaginary == pytest.approx(real)
+    read, true = (t.filter(regex="^Z").to_numpy() + 1j * t.filter(regex="^X").to_numpy() for t in (noisy, clean))
+    error = np.log(read / true.repeat(3, 0))
+    real = error.real
+    assert np.cov(error.imag.T) == pytest.approx(0.02**2 * np.eye(14), abs=0.08 * 0.02**2)
     assert np.cov(real.T) == pytest.approx(0.05**2 + 0.02**2 * np.eye(14), rel=0.08)
     assert abs(np.corrcoef(real[::3, 0], real[1::3, 0])[0, 1]) < 0.08
     found = eis.indices(eis.read_spectra(noisy))["fmid"]
@@ -64,7 +63,7 @@ def test_one_file_fixes_an_input_of_both_tissues(tmp_path):
     table = eis.cohort(PAIR, 500, study=tmp_path / "thin.toml")
     assert set(table["d_fascia_mm"]) == {0.03}
     assert eis.roc(table, label="tissue").auc.set_index("feature")["auc"]["Z14"] > 0.95
-    with pytest.raises(InputError, match="give a study for each"):
+    with pytest.raises(InputError, match=r"emulator 1 of 2.*Give a study for each"):
         eis.cohort(PAIR, 5, study="parathyroid-fascia")
 
 

@@ -174,7 +174,9 @@ def test_intervals_of_indices_allow_for_effects_that_the_kernel_missed(with_and_
     problems = [Problem(eis.train(table, study), draw_count=40) for table in runs]
 
     def coverage(rng):
-        tables = [indices.sobol_table(problem, indices.Sampling(tolerance=0.05), pairs=False) for problem in problems]
+        tables = [
+            indices.variance_table(problem, indices.Sampling(tolerance=0.05), pairs=False) for problem in problems
+        ]
         return np.mean([((t["low"] <= exact) & (exact <= t["high"]))[exact > 0] for t in tables])
 
     kept, without = with_and_without(coverage, indices, "_MISSED_SHARE", 0)

@@ -61,7 +61,7 @@ def test_the_phase_errs_as_much_as_the_size_unless_told_otherwise():
         for error in (eis.MeasurementError(noise_sd=0.02), eis.MeasurementError(noise_sd=0.02, phase_sd=0))
     ]
     assert [error.imag.std() for error in errors] == pytest.approx([0.02, 0], abs=3e-4)
-    np.testing.assert_allclose(errors[0].real, errors[1].real, atol=1e-12)
+    assert [error.real.std(axis=1, ddof=1).mean() for error in errors] == pytest.approx([0.02] * 2, rel=0.03)
 
 
 def test_the_likelihood_has_the_cohorts_error():

@@ -27,11 +27,12 @@ class MeasurementError:
         return f"gain sd {self.gain_sd:g}, noise sd {self.noise_sd:g} and phase sd {self.phase_sd:g}"
 
     def factors(self, rng: np.random.Generator, placements: int, frequencies: int) -> ComplexArray | FloatArray:
-        draws = rng.standard_normal((placements, 1 + frequencies))
-        sizes = np.exp(self.gain_sd * draws[:, :1] + self.noise_sd * draws[:, 1:])
+        # A placement's draws are one row, so that they do not depend on how a cohort is cut into pieces.
+        draws = rng.standard_normal((placements, 1 + frequencies * (2 if self.phase_sd else 1)))
+        sizes = np.exp(self.gain_sd * draws[:, :1] + self.noise_sd * draws[:, 1 : 1 + frequencies])
         if not self.phase_sd:
             return sizes
-        theta = self.phase_sd * rng.spawn(1)[0].standard_normal(sizes.shape)  # a stream of its own leaves g and ε alone
+        theta = self.phase_sd * draws[:, 1 + frequencies :]
         return np.asarray(sizes * np.cos(theta) + 1j * (sizes * np.sin(theta)))
 
     def covariance(self, tangent: FloatArray) -> FloatArray:
