@@ -204,9 +204,9 @@ def test_a_table_of_histology_loses_no_row_and_mixes_no_tissues():
         ["thyroid", "parathyroid"],
         pd.DataFrame({"Kind": ["Thyroid", "parathyroid", "node"], "d_ecs_um": [0.3, 0.5, 0.6]}),
     )
-    with pytest.warns(eis.Caution, match="not its inputs: Follicle"):
+    with pytest.warns(eis.Caution, match="left out: node"), pytest.warns(eis.Caution, match="not its inputs: Follicle"):
         assert eis.cohort(pair, 2, inputs=table.assign(Follicle=90.0))["d_ecs_um"].tolist() == [0.3, 0.3, 0.5, 0.5]
-    for label in ("Parathyroid gland", "parathyriod", None):
+    for label in ("Parathyroid gland", "parathyriod", "*parathyroid*", None):
         with pytest.raises(eis.InputError, match="row 2"):
             eis.cohort(pair, 2, inputs=table.assign(Kind=["Thyroid", "parathyroid", label]))
 

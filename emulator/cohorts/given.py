@@ -1,5 +1,6 @@
 """Patients whose inputs come from a table, such as a lab's own histology or a posterior."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -70,11 +71,13 @@ def _own_rows(table: pd.DataFrame, tissue: str, tissues: Sequence[str]) -> pd.Da
     for row in labels.index[labels.isna()][:1]:
         raise InputError(f"row {row}, column '{columns[0]}': the tissue is blank.")
     for row, label in labels.drop_duplicates().items():
-        words = [key(label), *map(key, str(label).split())]
+        words = [key(label), *re.findall(r"[^\W_]+", key(label))]
         if key(label) not in known and any(get_close_matches(word, [key(tissue)], cutoff=0.8) for word in words):
             raise InputError(
                 f"row {row}: is '{label}' the tissue '{tissue}'? Give it that name, or a more distinct one."
             )
     if not (own := labels.map(key) == key(tissue)).any():
         raise InputError(f"no row has the tissue '{tissue}'. The tissues are: {listed(labels.unique())}.")
+    if (others := ~labels.map(key).isin(known)).any():
+        caution(f"These tissues have no model, so their rows are left out: {listed(labels[others].unique())}.")
     return table[own]
