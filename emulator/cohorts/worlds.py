@@ -72,7 +72,7 @@ class Worlds:
     def table(self) -> pd.DataFrame:
         """Return a world a row, with the median of each unknown input over that world's patients."""
         medians = {}
-        for name, z, (key, _) in zip(self.names, self.z.T, self._unknowns.items(), strict=True):
+        for name, z, key in zip(self.names, self.z.T, self._unknowns, strict=True):
             each = next(
                 d
                 for s in self._studies

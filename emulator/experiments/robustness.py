@@ -19,7 +19,7 @@ from emulator.spectra.measurement import MeasurementError
 from emulator.study.inputs import normal_scores
 
 _KEYS = ["against", "feature", "training"]
-_CENTRAL = {"median": 0.5, "low": 0.05, "high": 0.95}
+CENTRAL = {"median": 0.5, "low": 0.05, "high": 0.95}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,7 +68,7 @@ def robustness(
     summary = {
         prefix + name: by_key[column].quantile(level)
         for column, prefix in {"auc": "", "sensitivity": "sensitivity_", "specificity": "specificity_"}.items()
-        for name, level in _CENTRAL.items()
+        for name, level in CENTRAL.items()
     }
     areas = table.set_index(["world", *_KEYS])["auc"].unstack(_KEYS, sort=False)
     shares = pd.DataFrame(_first_order(drawn, areas.to_numpy()), pd.Index(drawn.names, name="input"), areas.columns)
@@ -76,13 +76,13 @@ def robustness(
     return Robustness(
         positive=contrast.positive,
         worlds=table,
-        summary=against_last(pd.DataFrame(summary).assign(blank=by_key["blank"].mean()).reset_index()),
-        drivers=against_last(drivers.rename("share").reset_index()),
+        summary=_against_last(pd.DataFrame(summary).assign(blank=by_key["blank"].mean()).reset_index()),
+        drivers=_against_last(drivers.rename("share").reset_index()),
         unknowns=drawn.table(),
     )
 
 
-def against_last(table: pd.DataFrame) -> pd.DataFrame:
+def _against_last(table: pd.DataFrame) -> pd.DataFrame:
     return table[[*table.columns.drop("against"), "against"]]
 
 

@@ -12,7 +12,7 @@ from emulator.cohorts.comparisons import Comparison
 from emulator.core.errors import InputError, caution
 from emulator.experiments import published
 from emulator.experiments.contrast import ALL, Contrast
-from emulator.experiments.robustness import robustness
+from emulator.experiments.robustness import CENTRAL, robustness
 from emulator.experiments.scoring import Recipe, areas, best_of
 from emulator.experiments.sweep import Find, Sweep
 from emulator.experiments.trial import Tables
@@ -95,15 +95,17 @@ def _beside_surgery(comparison: Comparison, worlds: pd.DataFrame, error: Measure
         within[index] = (single[index] - value).abs() <= 1.96 * published.standard_error(
             value, *published.SPECTRA_IN_VIVO
         )
-        spread = dict(zip(("median", "low", "high"), single[index].quantile([0.5, 0.05, 0.95]), strict=True))
+        spread = _spread(single[index])
         rows.append({"statistic": "auc", "of": index, "measured": value, **spread, "near": within[index].mean()})
     rows.append({"statistic": "auc", "of": "all three", "near": within.all(axis=1).mean()})
     for tissue, fmid in comparison.patients(2000, error, seed).groupby("tissue", observed=True, sort=False)["fmid"]:
-        spread = dict(zip(("median", "low", "high"), fmid.quantile([0.5, 0.05, 0.95]), strict=True))
-        rows.append(
-            {"statistic": "fmid", "of": tissue, "measured": published.FREQUENCY_IN_VIVO_HZ[str(tissue)], **spread}
-        )
+        measured = published.FREQUENCY_IN_VIVO_HZ[str(tissue)]
+        rows.append({"statistic": "fmid", "of": tissue, "measured": measured, **_spread(fmid)})
     return pd.DataFrame(rows)
+
+
+def _spread(values: pd.Series) -> dict[str, float]:
+    return {name: float(values.quantile(level)) for name, level in CENTRAL.items()}
 
 
 def findings(r: StudyResults) -> Iterator[str]:
