@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from emulator.cli.common import progress
+from emulator.cli.output import progress
 from emulator.study.files import BUILT_IN
 from emulator.workflows.building import build_emulator
 

@@ -27,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120},
 )
-for command in (
+_OF_MODELS = (
     study,
     init,
     design,
@@ -40,12 +40,8 @@ for command in (
     cohort,
     robustness,
     sweep,
-    roc,
-    classify,
-    indices,
-    compare,
-    infer,
-):
+)
+for command in (*_OF_MODELS, roc, classify, indices, compare, infer):
     app.command()(command)
 
 

@@ -5,27 +5,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import (
-    Exclude,
-    Failed,
-    Independent,
-    Inputs,
-    Model,
-    OutDir,
-    OutFile,
-    Outputs,
-    Overwrite,
-    OwnStudy,
-    PhaseSd,
-    Runs,
-    Seed,
-    Swapped,
-    failure_codes,
-    progress,
-    result_names,
-    show,
-    write_tables,
-)
+from emulator.cli import options
+from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core.errors import InputError
 from emulator.core.files import protect_inputs
 from emulator.core.ownership import result_file, results_folder
@@ -34,18 +15,18 @@ Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Accept inputs 
 
 
 def train(
-    runs: Runs,
+    runs: options.Runs,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The JSON file to write.", dir_okay=False)],
-    study: OwnStudy = None,
-    inputs: Inputs = None,
-    outputs: Outputs = None,
-    exclude: Exclude = None,
-    failed: Failed = None,
+    study: options.OwnStudy = None,
+    inputs: options.Inputs = None,
+    outputs: options.Outputs = None,
+    exclude: options.Exclude = None,
+    failed: options.Failed = None,
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Emulate the complex spectrum, and the cell and follicle indices, too.")
     ] = False,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Fit an emulator to a table of runs, from this solver or any other."""
     from emulator.emulation import training
@@ -58,11 +39,11 @@ def train(
         model = training.train(
             runs,
             study,
-            inputs=inputs or (),
-            outputs=outputs or (),
-            exclude=exclude or (),
+            inputs=inputs,
+            outputs=outputs,
+            exclude=exclude,
             spectrum=spectrum,
-            failed=failure_codes(failed),
+            failed=options.failure_codes(failed),
             seed=seed,
             progress=progress,
         )
@@ -73,15 +54,15 @@ def train(
 
 
 def validate(
-    model: Model,
-    out: OutDir,
+    model: options.Model,
+    out: options.OutDir,
     runs: Annotated[
         Path | None, typer.Argument(metavar="[RUNS]", help="Fresh runs. Without them, each training run is left out.")
     ] = None,
-    outputs: Outputs = None,
-    failed: Failed = None,
+    outputs: options.Outputs = None,
+    failed: options.Failed = None,
     extrapolate: Extrapolate = False,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Measure an emulator's errors, Q² and coverage."""
     from emulator.emulation import validation
@@ -92,7 +73,7 @@ def validate(
     emulator = emulator.select(*outputs) if outputs else emulator
     files = result_names("validation predictions", figures="validation")
     with results_folder(out, "validate", files, inputs=[model, runs], overwrite=overwrite) as folder:
-        found = validation.validate(emulator, runs, extrapolate=extrapolate, failed=failure_codes(failed))
+        found = validation.validate(emulator, runs, extrapolate=extrapolate, failed=options.failure_codes(failed))
         write_tables(folder, validation=found.scores, predictions=found.predictions)
         scored = list(found.scores["output"])
         drawn = [name for name in emulator.indices if name in scored] or scored
@@ -105,12 +86,12 @@ def validate(
 
 
 def predict(
-    model: Model,
+    model: options.Model,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A column for each input.")],
-    out: OutFile,
-    outputs: Outputs = None,
+    out: options.OutFile,
+    outputs: options.Outputs = None,
     extrapolate: Extrapolate = False,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Predict each row's outputs, with their sds and 95% intervals."""
     from emulator.emulation.loading import load_emulator
@@ -130,8 +111,8 @@ def predict(
 def cohort(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Saved emulators, or built-in names.")],
     patients: Annotated[int, typer.Option(min=1, metavar="N", help="How many for each model.")],
-    out: OutFile,
-    study: Swapped = None,
+    out: options.OutFile,
+    study: options.Swapped = None,
     gain_sd: Annotated[
         float | None, typer.Option(metavar="S", help="The sd of each placement's log gain. 0.03 once error is on.")
     ] = None,
@@ -139,7 +120,7 @@ def cohort(
         float | None,
         typer.Option(metavar="S", help="The sd of the log noise at each frequency. 0.01 once error is on."),
     ] = None,
-    phase_sd: PhaseSd = None,
+    phase_sd: options.PhaseSd = None,
     placements: Annotated[int, typer.Option(min=1, metavar="N", help="Measure each patient N times.")] = 1,
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Keep the whole complex spectrum.")] = False,
     worlds: Annotated[
@@ -148,9 +129,9 @@ def cohort(
     source: Annotated[
         Path | None, typer.Option("--from", metavar="TABLE", help="Take each patient's inputs from one of its rows.")
     ] = None,
-    assume_independent: Independent = False,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    assume_independent: options.Independent = False,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
     from emulator.cohorts.patients import chunk_patients, cohort_chunks

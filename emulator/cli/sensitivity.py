@@ -4,38 +4,22 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import (
-    Exclude,
-    Failed,
-    Independent,
-    Inputs,
-    Model,
-    OutDir,
-    Outputs,
-    Overwrite,
-    OwnStudy,
-    Runs,
-    Seed,
-    failure_codes,
-    progress,
-    result_names,
-    show,
-    write_tables,
-)
+from emulator.cli import options
+from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core.ownership import results_folder
 
 
 def sensitivity(
-    model: Model,
-    out: OutDir,
+    model: options.Model,
+    out: options.OutDir,
     study: Annotated[
         str | None, typer.Option("--study", metavar="STUDY", help="Other distributions, within the trained range.")
     ] = None,
-    outputs: Outputs = None,
+    outputs: options.Outputs = None,
     tolerance: Annotated[float, typer.Option(metavar="T", help="Sample until every index is known to ±T.")] = 0.005,
-    assume_independent: Independent = False,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    assume_independent: options.Independent = False,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Find converged PRCC, Spearman and Sobol indices, with the emulator's own error."""
     import pandas as pd
@@ -51,7 +35,7 @@ def sensitivity(
         found = sensitivity_analysis(
             emulator,
             study,
-            outputs=outputs or (),
+            outputs=outputs,
             tolerance=tolerance,
             assume_independent=assume_independent,
             seed=seed,
@@ -80,14 +64,14 @@ def sensitivity(
 
 
 def correlate(
-    runs: Runs,
-    out: OutDir,
-    study: OwnStudy = None,
-    inputs: Inputs = None,
-    outputs: Outputs = None,
-    exclude: Exclude = None,
-    failed: Failed = None,
-    overwrite: Overwrite = False,
+    runs: options.Runs,
+    out: options.OutDir,
+    study: options.OwnStudy = None,
+    inputs: options.Inputs = None,
+    outputs: options.Outputs = None,
+    exclude: options.Exclude = None,
+    failed: options.Failed = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find PRCC and Spearman correlations, with p-values, from a table of runs alone."""
     from emulator.report.sensitivity import save_indices
@@ -96,7 +80,7 @@ def correlate(
     files = result_names("sensitivity", figures="sensitivity")
     with results_folder(out, "correlate", files, inputs=[runs, study], overwrite=overwrite) as folder:
         table = analysis.correlate(
-            runs, study, inputs=inputs or (), outputs=outputs or (), exclude=exclude or (), failed=failure_codes(failed)
+            runs, study, inputs=inputs, outputs=outputs, exclude=exclude, failed=options.failure_codes(failed)
         )
         write_tables(folder, sensitivity=table)
         save_indices(table, list(table["output"].unique()[:4]), folder / "sensitivity")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from emulator.cli.common import Exclude, OutDir, Overwrite, Seed, progress, result_names, show, write_tables
+from emulator.cli import options
+from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core.errors import InputError
 from emulator.core.ownership import results_folder
 
@@ -31,13 +32,13 @@ _SUMMARY = ["classifier", "level", "rule", "auc", "auc_low", "auc_high", "accura
 def roc(
     table: Table,
     label: Label,
-    out: OutDir,
+    out: options.OutDir,
     positive: Positive = None,
     group: Group = None,
     no_group: NoGroup = False,
     features: Features = None,
-    exclude: Exclude = None,
-    overwrite: Overwrite = False,
+    exclude: options.Exclude = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find how well each feature separates the classes: AUC, best threshold, and paired comparisons."""
     from emulator import separability
@@ -47,7 +48,7 @@ def roc(
     grouping, files = _grouping(group, no_group), result_names("auc curves comparisons", figures="roc")
     with results_folder(out, "roc", files, inputs=[table], overwrite=overwrite) as folder:
         result = separability.roc(
-            table, label=label, positive=positive, features=features or (), exclude=exclude or (), group=grouping
+            table, label=label, positive=positive, features=features, exclude=exclude, group=grouping
         )
         write_tables(folder, auc=result.auc, curves=result.curves, comparisons=result.comparisons)
         with panels(folder / "roc", size=(4.4, 3.6)) as (ax,):
@@ -61,7 +62,7 @@ def roc(
 def classify(
     table: Table,
     label: Label,
-    out: OutDir,
+    out: options.OutDir,
     positive: Positive = None,
     group: Group = None,
     no_group: NoGroup = False,
@@ -69,7 +70,7 @@ def classify(
         str | None, typer.Option(metavar="COL", help="What one vote is for within a group, such as a gland.")
     ] = None,
     features: Features = None,
-    exclude: Exclude = None,
+    exclude: options.Exclude = None,
     classifiers: Annotated[
         list[str] | None,
         typer.Option(
@@ -92,8 +93,8 @@ def classify(
         Path | None, typer.Option(metavar="TABLE", help="A second table to call, labelled or not.")
     ] = None,
     folds: Annotated[int, typer.Option(min=2, max=100, metavar="N", help="Folds of cross-validation.")] = 5,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Cross-validate classifiers on a labelled table, by row and by patient."""
     from emulator import separability
@@ -107,11 +108,11 @@ def classify(
             table,
             label=label,
             positive=positive,
-            features=features or (),
-            exclude=exclude or (),
+            features=features,
+            exclude=exclude,
             group=_grouping(group, no_group),
             unit=unit,
-            classifiers=classifiers or (),
+            classifiers=classifiers,
             ratios=ratios,
             reduction=reduction or "pls",
             folds=folds,

@@ -6,21 +6,22 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import OutFile, Overwrite, Seed, progress
+from emulator.cli import options
+from emulator.cli.output import progress
 
 
 def simulate(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="A built-in study's name, or a TOML file.")],
-    out: OutFile,
+    out: options.OutFile,
     runs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Solve a Latin hypercube of N points.")] = None,
     inputs: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Solve each row. Columns may set any scalar of the model.")
     ] = None,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     resolution: Annotated[int, typer.Option(min=1, metavar="N", help="Higher refines every mesh.")] = 1,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default, one a core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Solve on this Dask cluster.")] = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Run the finite-element solver. If it is stopped, the same command resumes."""
     from emulator.simulation import runs as simulation

@@ -4,21 +4,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import (
-    GainSd,
-    NoiseSd,
-    OutDir,
-    OutFile,
-    Overwrite,
-    PhaseSd,
-    Seed,
-    Spectra,
-    Swapped,
-    progress,
-    result_names,
-    show,
-    write_tables,
-)
+from emulator.cli import options
+from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core.ownership import result_file, results_folder
 
 Models = Annotated[
@@ -27,8 +14,8 @@ Models = Annotated[
 
 
 def indices(
-    spectra: Spectra,
-    out: OutFile,
+    spectra: options.Spectra,
+    out: options.OutFile,
     band: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="LOW_HZ HIGH_HZ", help="Where Z1 and Z14 are taken. By default, the study's ends."),
@@ -37,7 +24,7 @@ def indices(
         str | None,
         typer.Option("--study", metavar="STUDY", help="The study whose frequencies the columns Z1, Z2, … stand for."),
     ] = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Sum up each measured spectrum as Z1, Z14 and fmid."""
     from emulator.spectra import summary
@@ -60,8 +47,8 @@ def indices(
 
 
 def compare(
-    spectra: Spectra,
-    out: OutDir,
+    spectra: options.Spectra,
+    out: options.OutDir,
     models: Models = None,
     label: Annotated[
         str | None, typer.Option(metavar="COL", help="The column of classes. By default tissue, label or class.")
@@ -71,11 +58,11 @@ def compare(
         tuple[float, float] | None,
         typer.Option(metavar="LOW_HZ HIGH_HZ", help="Where indices are taken. By default, the band that all share."),
     ] = None,
-    gain_sd: GainSd = 0.03,
-    noise_sd: NoiseSd = 0.01,
-    phase_sd: PhaseSd = None,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    gain_sd: options.GainSd = 0.03,
+    noise_sd: options.NoiseSd = 0.01,
+    phase_sd: options.PhaseSd = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Draw measured spectra and their indices over those of virtual cohorts."""
     from emulator.experiments import agreement
@@ -100,21 +87,21 @@ def compare(
 
 
 def infer(
-    spectra: Spectra,
-    out: OutDir,
+    spectra: options.Spectra,
+    out: options.OutDir,
     models: Models = None,
-    study: Swapped = None,
-    gain_sd: GainSd = 0.03,
-    noise_sd: NoiseSd = 0.01,
-    phase_sd: PhaseSd = None,
+    study: options.Swapped = None,
+    gain_sd: options.GainSd = 0.03,
+    noise_sd: options.NoiseSd = 0.01,
+    phase_sd: options.PhaseSd = None,
     discrepancy_sd: Annotated[
         float, typer.Option(metavar="S", help="Allow the model a smooth error of this sd, in the logarithm.")
     ] = 0.0,
     common_gain_sd: Annotated[
         float, typer.Option(metavar="S", help="Allow one unknown log gain, of this sd, common to all spectra.")
     ] = 0.0,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Find the probability of each tissue, and intervals for fascia and morphology, for each spectrum."""
     from emulator.inference import batch

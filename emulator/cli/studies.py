@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import GainSd, NoiseSd, OutDir, OutFile, Overwrite, PhaseSd, Seed, progress
+from emulator.cli import options
+from emulator.cli.output import progress
 from emulator.core.ownership import result_file
 
 
 def study(
-    out: OutDir,
+    out: options.OutDir,
     studies: Annotated[
         list[str] | None,
         typer.Argument(
@@ -22,11 +23,11 @@ def study(
     runs: Annotated[
         int | None, typer.Option(min=10, metavar="N", help="Solve anew with N runs a study, in place of 400 or 2,000.")
     ] = None,
-    gain_sd: GainSd = 0.03,
-    noise_sd: NoiseSd = 0.01,
-    phase_sd: PhaseSd = None,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    gain_sd: options.GainSd = 0.03,
+    noise_sd: options.NoiseSd = 0.01,
+    phase_sd: options.PhaseSd = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Run the whole study, and write its tables, figures and report."""
     import textwrap
@@ -52,8 +53,8 @@ def study(
 
 def init(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="The built-in study, or TOML file, to start from.")],
-    out: OutFile,
-    overwrite: Overwrite = False,
+    out: options.OutFile,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a commented study file to edit."""
     from emulator.study.template import write_study
@@ -69,12 +70,12 @@ def design(
         typer.Argument(metavar="STUDY|MODEL", help="A study, for a hypercube, or a saved emulator, for its next runs."),
     ],
     runs: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs.")],
-    out: OutFile,
+    out: options.OutFile,
     adaptive: Annotated[
         bool, typer.Option("--adaptive", help="Take a built-in name as its emulator, not as its study.")
     ] = False,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Choose inputs for any simulator: a Latin hypercube, or the runs that an emulator most needs."""
     from emulator.emulation.adaptive import next_runs

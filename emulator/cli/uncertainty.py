@@ -4,19 +4,8 @@ from typing import Annotated
 
 import typer
 
-from emulator.cli.common import (
-    GainSd,
-    NoiseSd,
-    OutDir,
-    Overwrite,
-    PhaseSd,
-    Seed,
-    Swapped,
-    progress,
-    result_names,
-    show,
-    write_tables,
-)
+from emulator.cli import options
+from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core.ownership import results_folder
 
 Models = Annotated[list[str], typer.Argument(metavar="MODEL...", help="Emulators of two or more tissues.")]
@@ -28,16 +17,16 @@ Positive = Annotated[
 
 def robustness(
     models: Models,
-    out: OutDir,
+    out: options.OutDir,
     worlds: Annotated[int, typer.Option(min=2, metavar="N", help="How many ways that nature might be.")] = 200,
     patients: Patients = 1000,
     positive: Positive = None,
-    study: Swapped = None,
-    gain_sd: GainSd = 0.03,
-    noise_sd: NoiseSd = 0.01,
-    phase_sd: PhaseSd = None,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    study: options.Swapped = None,
+    gain_sd: options.GainSd = 0.03,
+    noise_sd: options.NoiseSd = 0.01,
+    phase_sd: options.PhaseSd = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Find the range of separability over all that is unknown, and which unknown matters most."""
     from emulator.experiments import robustness as library
@@ -73,19 +62,19 @@ def robustness(
 def sweep(
     models: Models,
     vary: Annotated[str, typer.Option(metavar="INPUT", help="An input, or any scalar of the tissue model.")],
-    out: OutDir,
+    out: options.OutDir,
     values: Annotated[
         list[float] | None, typer.Option("--value", metavar="V", help="A value to try. Repeats. By default, nine.")
     ] = None,
     patients: Patients = 2000,
     positive: Positive = None,
-    study: Swapped = None,
+    study: options.Swapped = None,
     runs: Annotated[int, typer.Option(min=10, metavar="N", help="The runs of any emulator that must be built.")] = 400,
-    gain_sd: GainSd = 0.03,
-    noise_sd: NoiseSd = 0.01,
-    phase_sd: PhaseSd = None,
-    overwrite: Overwrite = False,
-    seed: Seed = 0,
+    gain_sd: options.GainSd = 0.03,
+    noise_sd: options.NoiseSd = 0.01,
+    phase_sd: options.PhaseSd = None,
+    overwrite: options.Overwrite = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Find how separability changes with one input, such as the probe's size, on the same patients."""
     from emulator.report.uncertainty import save_sweep

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from emulator.cohorts.patients import cohort_chunks
+from emulator.core.errors import InputError, suggest
 from emulator.simulation.simulator import Simulator
 from emulator.spectra.measurement import MeasurementError
 from emulator.study.study import Study
+from emulator.tables.labels import key
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +47,21 @@ class Comparison:
 
 
 def comparisons(members: Sequence[Simulator]) -> list[Comparison]:
-    """Group studies by their `comparison`, where that holds two tissues. Parathyroid, or else the last, is positive."""
+    """Group studies by their `comparison`, where that holds two tissues."""
     groups: dict[str, list[Simulator]] = {}
     for model in members:
         groups.setdefault(model.population.comparison or "main", []).append(model)
     labels = {name: [model.population.label for model in group] for name, group in groups.items()}
     return [
-        Comparison(name, tuple(group), "parathyroid" if "parathyroid" in labels[name] else labels[name][-1])
+        Comparison(name, tuple(group), positive_tissue(labels[name]))
         for name, group in groups.items()
         if len(set(labels[name])) > 1
     ]
+
+
+def positive_tissue(labels: Sequence[str], wanted: str | None = None) -> str:
+    """Return the tissue that is `wanted`, or else parathyroid, or else the last."""
+    wanted = wanted or ("parathyroid" if "parathyroid" in labels else labels[-1])
+    if not (found := [label for label in labels if key(label) == key(wanted)]):
+        raise InputError(f"No model has the tissue '{wanted}'. {suggest(wanted, labels)}")
+    return found[0]

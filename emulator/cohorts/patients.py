@@ -85,9 +85,8 @@ def cohort_chunks(
         raise InputError("Without measurement error every placement reads the same. Give an error too.")
     outputs, studies = visible_outputs(members, spectrum), [model.population for model in members]
     names = list(dict.fromkeys(name for study in studies for name in study.inputs))
-    if taken := [
-        name for name in (*names, *outputs) if name in _FIRST_COLUMNS[worlds is None :] + _LAST_COLUMNS or ";" in name
-    ]:
+    first_columns = _FIRST_COLUMNS[worlds is None :]
+    if taken := [name for name in (*names, *outputs) if name in first_columns + _LAST_COLUMNS or ";" in name]:
         raise InputError(f"A cohort cannot have an input or output named '{taken[0]}'. Rename it in the runs.")
     parts = [model.select(_needed(model, outputs, error)) for model in members]
     for part in parts:
@@ -141,13 +140,7 @@ def cohort_chunks(
             if noted:
                 flat = np.isnan(table["fmid"].to_numpy()).astype(np.int8) if may_be_flat else first
                 table["note"] = pd.Categorical.from_codes(flat, notes)
-            yield table[
-                [
-                    name
-                    for name in (*_FIRST_COLUMNS[worlds is None :], *names, *outputs, *_LAST_COLUMNS)
-                    if name in table
-                ]
-            ]
+            yield table[[name for name in (*first_columns, *names, *outputs, *_LAST_COLUMNS) if name in table]]
 
 
 def chunk_patients(model: Simulator, placements: int) -> int:

@@ -9,7 +9,8 @@ FloatArray = NDArray[np.float64]
 ComplexArray = NDArray[np.complex128]
 IntArray = NDArray[np.intp]
 BoolArray = NDArray[np.bool_]
-Names = str | Iterable[str]
+Names = str | Iterable[str] | None
+Z95 = 1.959963984540054  # the sds to either side that hold 95% of a normal variable
 
 
 def is_constant(values: FloatArray) -> BoolArray:
@@ -20,4 +21,4 @@ def is_constant(values: FloatArray) -> BoolArray:
 
 def as_list(names: Names) -> list[str]:
     """Take one name for a list of one, and not for its letters."""
-    return [names] if isinstance(names, str) else list(names)
+    return [names] if isinstance(names, str) else [] if names is None else list(names)

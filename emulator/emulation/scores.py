@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from emulator.core.arrays import FloatArray, is_constant
+from emulator.core.arrays import Z95, FloatArray, is_constant
 
 GOOD_Q2 = 0.9
-Z95 = 1.959964
 
 
 def compared(output: str, observed: FloatArray, summary: FloatArray, logged: bool) -> pd.DataFrame:

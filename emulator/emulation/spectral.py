@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emulator.core.arrays import FloatArray
+from emulator.core.arrays import Z95, FloatArray
 from emulator.emulation.emulator import Emulator
-from emulator.emulation.scores import Z95, compared
+from emulator.emulation.scores import compared
 from emulator.gp.process import Process
 from emulator.spectra.dispersion import mid_frequency
 from emulator.study.study import Study

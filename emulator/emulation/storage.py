@@ -31,6 +31,7 @@ from emulator.spectra.instrument import Instrument, meaning
 from emulator.study.study import UNSTATED, validated
 
 FORMAT = "eis-emulator"
+_AS_THEY_ARE = ("y", "weights", "held_out", "held_out_sd", "inflation")  # of a process
 
 
 def _unpack(stored: Any) -> FloatArray:
@@ -167,14 +168,10 @@ def _stored(model: Emulator) -> _Emulator:
             outputs=outputs,
             rows=[runs.setdefault(tuple(row), len(runs)) for row in p.x.tolist()],
             adaptive=np.flatnonzero(~p.fair).tolist(),
-            y=p.y,
             x_scaling=_Scaling(**vars(p.x_scaling)),
             y_scaling=_Scaling(**vars(p.y_scaling)),
             kernel=_Kernel.model_validate(asdict(p.kernel)),
-            weights=p.weights,
-            held_out=p.held_out,
-            held_out_sd=p.held_out_sd,
-            inflation=p.inflation,
+            **{name: getattr(p, name) for name in _AS_THEY_ARE},
         )
         for outputs, p in model.processes.items()
     ]
@@ -197,17 +194,13 @@ def _restored(stored: _Emulator, source: str) -> Emulator:
     processes = {
         p.outputs: Process(
             x=stored.runs[p.rows],
-            y=p.y,
             fair=~np.isin(np.arange(len(p.rows)), p.adaptive),
             x_scaling=Scaling(**dict(p.x_scaling)),
             y_scaling=Scaling(**dict(p.y_scaling)),
             kernel=Kernel(
                 p.kernel.warp, p.kernel.trend, tuple(Term(**dict(t)) for t in p.kernel.terms), p.kernel.noise
             ),
-            weights=p.weights,
-            held_out=p.held_out,
-            held_out_sd=p.held_out_sd,
-            inflation=p.inflation,
+            **{name: getattr(p, name) for name in _AS_THEY_ARE},
         )
         for p in stored.processes
     }

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from emulator.cohorts.comparisons import positive_tissue
 from emulator.cohorts.paired import PairedPatients
 from emulator.cohorts.patients import visible_outputs
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray
-from emulator.core.errors import InputError, listed, suggest
+from emulator.core.errors import InputError, listed
 from emulator.experiments.scoring import Recipe, Trained
 from emulator.simulation.simulator import Simulator
 from emulator.spectra.measurement import MeasurementError
-from emulator.tables.labels import key
 
 ALL = "all"
 _COMPONENTS = 5  # of a spectrum that stand clear of 1% noise
@@ -53,16 +53,14 @@ class Contrast:
         error: MeasurementError | None,
         seed: int,
     ) -> "Contrast":
-        """The positive tissue is parathyroid, or else the last. Only a probe's spectra have a measurement error."""
+        """Only a probe's spectra have a measurement error."""
         labels = list(dict.fromkeys(model.population.label for model in members))
         if len(labels) < 2:
             raise InputError(f"Two tissues are needed, and these models have only {listed(labels)}.")
         if patients < 20:
             raise InputError(f"Classifiers need at least 20 patients of each model, not {patients}.")
         limits.require_at_most(patients, limits.PAIRED_PATIENTS, "patients")
-        wanted = positive or ("parathyroid" if "parathyroid" in labels else members[-1].population.label)
-        if not (found := [label for label in labels if key(label) == key(wanted)]):
-            raise InputError(f"No model has the tissue '{wanted}'. {suggest(wanted, labels)}")
+        positive = positive_tissue([model.population.label for model in members], positive)
         visible_outputs(members)
         for model in members:
             model.warn_of_poor_outputs()
@@ -74,7 +72,7 @@ class Contrast:
                 f"Measurement error needs the whole spectrum, which '{lacking[0]}' does not have. Train it on runs "
                 "of the tissue model with --study and --spectrum, or add --gain-sd 0 --noise-sd 0."
             )
-        return cls(members, found[0], patients, error, seed)
+        return cls(members, positive, patients, error, seed)
 
     @cached_property
     def indices(self) -> list[str]:

@@ -28,13 +28,7 @@ from emulator.spectra.measurement import MeasurementError
 from emulator.study.study import MANY_INPUTS
 
 _OF_A_TRIAL = (learning.answer, features.answer, placements.answer, fascia.answer, offset.answer)
-_FINDINGS = (
-    separation.findings,
-    fascia.findings,
-    offset.findings,
-    learning.findings,
-    influence.findings,
-)
+_FINDINGS = (separation.findings, fascia.findings, offset.findings, learning.findings, influence.findings)
 _DISAGREEMENTS = (influence.disagreements, separation.disagreements, protocol.disagreements)
 
 

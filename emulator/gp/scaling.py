@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.arrays import Z95, BoolArray, FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Scaling:
     def summary(self, mean: FloatArray, sd: FloatArray) -> FloatArray:
         """Return the median, sd and 95% limits of a standardised normal variable, along a new last axis."""
         median, spread = self.backward(mean), sd * self.spread
-        limits = np.sort([self.backward(mean + z * sd) for z in (-1.959964, 1.959964)], axis=0)
+        limits = np.sort([self.backward(mean + z * sd) for z in (-Z95, Z95)], axis=0)
         growth = np.expm1(np.minimum(spread, 15) ** 2)
         return np.stack(
             [median, np.where(self.sign, np.abs(median) * np.sqrt(growth * (1 + growth)), spread), *limits], axis=-1

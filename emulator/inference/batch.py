@@ -19,7 +19,7 @@ from emulator.inference.posterior import Posterior, inferred, probabilities
 from emulator.spectra.measurement import MeasurementError
 from emulator.spectra.reading import SpectraSource
 from emulator.study.files import PAPER_STUDIES
-from emulator.tables.columns import keep_observed
+from emulator.tables.columns import keep_observed, with_note
 
 _GRID = np.linspace(-5, 5, 201)  # for a common log gain, in sds of its prior
 _BATCH = 20
@@ -96,7 +96,7 @@ def infer(
     results = results.astype({"fits_model": "boolean", "undetermined": "str", "note": "str"})
     results = results.fillna({"undetermined": "", "note": ""}).assign(frequencies=np.isfinite(real).sum(axis=1))
     if poor := [f"{h.model.name}: {sentence}" for h in hypotheses for sentence in h.model.poor.values()]:
-        results["note"] = (results["note"] + "; " + "; ".join(poor)).str.strip("; ")
+        results = with_note(results, "; ".join(poor))
     fitted = np.exp([np.broadcast_to(outcome.fitted, frequency_hz.shape) for outcome in outcomes])
     keys = pd.MultiIndex.from_product([range(1, len(real) + 1), frequency_hz], names=["spectrum", "frequency_hz"])
     residuals = (

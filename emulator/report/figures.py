@@ -47,12 +47,8 @@ def _of_studies(r: StudyResults) -> Iterator[_Layout]:
         explored = r.distinct("robustness", "comparison")
         for stem, wanted in {"spectra": False, "surgery-spectra": True}.items():
             chosen = [(str(name), rows) for name, rows in groups if (name in explored) == wanted]
-            yield (
-                stem,
-                [(n, partial(spectra.spectrum_bands, rows, part)) for part in "ZX" for n, rows in chosen],
-                2,
-                (4.4, 2.8),
-            )
+            drawn = [(name, partial(spectra.spectrum_bands, rows, part)) for part in "ZX" for name, rows in chosen]
+            yield stem, drawn, 2, (4.4, 2.8)
     yield "scales", _each(r, "sensitivity", sensitivity.total_heatmap, "study"), 2, (4.6, 3.3)
     yield "frequencies", _each(r, "frequencies", sensitivity.frequency_curves, "study"), 2, (4.8, 2.8)
     yield "published", _each(r, "published_prcc", sensitivity.against_published), 1, (4.4, 3.8)
@@ -77,36 +73,18 @@ def _of_comparisons(r: StudyResults) -> Iterator[_Layout]:
 
 def _of_unknowns(r: StudyResults) -> Iterator[_Layout]:
     """Each panel that must be read is a figure of its own, so that a narrow page can stack them."""
-    yield (
-        "sections",
-        [(tissue_words(name), partial(tissue.draw_section, each)) for name, each in r.sections.items()],
-        2,
-        (3.3, 3.1),
-    )
+    sections = [(tissue_words(name), partial(tissue.draw_section, each)) for name, each in r.sections.items()]
+    yield "sections", sections, 2, (3.3, 3.1)
     for group in r.distinct("robustness", "comparison")[:1]:
         own = partial(r.rows, comparison=group)
         for k, other in enumerate(r.distinct("robustness", "against", comparison=group), 1):
             title = uncertainty.against_title(own("robustness")["positive"].iloc[0], other)
-            yield (
-                f"robustness-{k}",
-                [(title, partial(uncertainty.auc_ranges, own("robustness", against=other)))],
-                1,
-                (4.2, 3.1),
-            )
-            yield (
-                f"drivers-{k}",
-                [(title, partial(uncertainty.driver_bars, own("drivers", against=other)))],
-                1,
-                (4.2, 3.1),
-            )
+            ranges, drivers = own("robustness", against=other), own("drivers", against=other)
+            yield f"robustness-{k}", [(title, partial(uncertainty.auc_ranges, ranges))], 1, (4.2, 3.1)
+            yield f"drivers-{k}", [(title, partial(uncertainty.driver_bars, drivers))], 1, (4.2, 3.1)
         for k, name in enumerate(r.distinct("sweep", "input", comparison=group), 1):
-            title = input_words(name).removeprefix("the ").capitalize()
-            yield (
-                f"sweep-{k}",
-                [(title, partial(uncertainty.sweep_curves, own("sweep", input=name), name))],
-                1,
-                (4.2, 4.0),
-            )
+            curves = partial(uncertainty.sweep_curves, own("sweep", input=name), name)
+            yield f"sweep-{k}", [(input_words(name).removeprefix("the ").capitalize(), curves)], 1, (4.2, 4.0)
 
 
 def _each(r: StudyResults, table: str, draw: Callable[..., Axes], *keys: str) -> list[_Panel]:

@@ -15,18 +15,7 @@ from emulator.report.figures import figures
 from emulator.report.results import StudyResults
 from emulator.report.words import input_words
 
-_LIBRARIES = (
-    "eis-emulator",
-    "scikit-fem",
-    "GPy",
-    "SALib",
-    "scikit-learn",
-    "pydoe",
-    "numpy",
-    "scipy",
-    "pandas",
-    "seaborn",
-)
+_LIBRARIES = "eis-emulator scikit-fem GPy SALib scikit-learn pydoe numpy scipy pandas seaborn"
 
 
 def write_report(results: StudyResults, out: Path, progress: Progress = quietly) -> None:
@@ -42,7 +31,7 @@ def write_report(results: StudyResults, out: Path, progress: Progress = quietly)
     page = environment.get_template("report.html").render(
         r=results,
         images={name: base64.b64encode(stem.with_suffix(".png").read_bytes()).decode() for name, stem in stems.items()},
-        versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES.split()},
     )
     with atomic_write(out / "report.html") as temporary:
         temporary.write_text(page, encoding="utf-8")

@@ -23,6 +23,7 @@ from emulator.simulation.simulator import Simulator
 from emulator.study.files import Change, StudySource, load_study
 from emulator.study.study import Study
 from emulator.tables import opened
+from emulator.tables.columns import with_note
 
 DRAWS = 100
 
@@ -146,7 +147,7 @@ def _noted(table: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     for name, (flat, _) in problem.flat.items():
         if flat:
             note[table["output"] == name] = f"{flat:.1%} have no dispersion, and count as the median"
-    table = table.assign(note=(table["note"] + "; " + note).str.strip("; "))
+    table = with_note(table, note)
     table.loc[lost, ["value", "low", "high", "sampling_error"]] = np.nan
     table.loc[lost, "note"] = "constant, within the emulator's error"
     return table

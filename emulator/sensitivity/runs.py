@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from emulator.core.arrays import Z95
 from emulator.core.errors import InputError, caution, listed
 from emulator.sensitivity.estimators import rank_correlations
 from emulator.sensitivity.indices import CORRELATIONS, level
@@ -33,21 +34,10 @@ def correlations(runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[st
         both = rank_correlations(x, every_y[good, None])
         for method, r, others in zip(CORRELATIONS, both, (len(names) - 1, 0), strict=True):
             r, freedom = r[:, 0].clip(-1 + 1e-15, 1 - 1e-15), len(x) - 2 - others
-            half = 1.959964 * np.sqrt((1 + r**2 / 2) / (freedom - 1))
+            half = Z95 * np.sqrt((1 + r**2 / 2) / (freedom - 1))
             limits = {"low": np.tanh(np.arctanh(r) - half), "high": np.tanh(np.arctanh(r) + half)}
             p = 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / (1 - r**2)))
-            parts.append(
-                pd.DataFrame(
-                    {
-                        "output": output,
-                        "input": names,
-                        "method": method,
-                        "value": r,
-                        **limits,
-                        "p_value": p,
-                        "samples": len(x),
-                    }
-                )
-            )
+            keys = {"output": output, "input": names, "method": method}
+            parts.append(pd.DataFrame({**keys, "value": r, **limits, "p_value": p, "samples": len(x)}))
     table = pd.concat(parts, ignore_index=True)
     return table.assign(level=level(table["value"]), note=np.where(table["value"].isna(), "constant", ""))

@@ -42,7 +42,7 @@ def roc(
 
     A feature is judged on the rows where it is not blank. The 20 that separate best are compared in pairs.
     """
-    with opened(table) as whole:
+    with opened(table, categorical=True) as whole:
         samples = labelled(
             whole, label=label, positive=positive, features=features, exclude=exclude, group=group,
             join_copies=group is not False,

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.arrays import Z95, BoolArray, FloatArray, IntArray
 from emulator.core.errors import InputError
-from emulator.separability.ranks import Z95, Ranking, area
+from emulator.separability.ranks import Ranking, area
 from emulator.tables.labels import renumber
 
 Estimate = tuple[float, float, float]  # value, low, high

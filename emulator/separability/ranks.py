@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import expit, logit, stdtrit
 
-from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.arrays import Z95, BoolArray, FloatArray, IntArray
 from emulator.core.errors import InputError
-
-Z95 = float(ndtri(0.975))
 
 
 def auc(positive_scores: ArrayLike, negative_scores: ArrayLike) -> float:

@@ -70,7 +70,7 @@ def classify(
         name: make_classifier(name, ratios=ratios, reduction=reduction, members=members, seed=seed)
         for name in sorted(names, key=FUSIONS.__contains__)
     }
-    with opened(table) as given:
+    with opened(table, categorical=True) as given:
         whole = labelled(
             given, label=label, positive=positive, features=features, exclude=exclude, group=group, unit=unit
         )
@@ -127,7 +127,7 @@ def paper_protocol(
     Returns `classifier, auc, accuracy`.
     """
     rng = np.random.default_rng(seed)
-    with opened(table) as given:
+    with opened(table, categorical=True) as given:
         samples = labelled(given, label=label, positive=positive, features=features)
     limits.require_at_most(len(samples.values), limits.SLOW_TRAINING_ROWS, "rows for the paper's protocol")
     if np.isnan(samples.values).any():

@@ -87,17 +87,11 @@ def _overlay(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     tables = [key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict)]
     merged = below | above | {key: below[key] | above[key] for key in tables}
     for name, own in above["inputs"].items() if "inputs" in tables else ():
-        if (
-            isinstance(own, dict)
-            and own.keys() == {"shared"}
-            and isinstance(was := below["inputs"].get(name), dict | Record)
-        ):
+        was = below["inputs"].get(name)
+        if isinstance(own, dict) and own.keys() == {"shared"} and isinstance(was, dict | Record):
             merged["inputs"][name] = dict(was) | own
     with suppress(KeyError, TypeError):  # a correlation replaces an earlier one of its pair. Faults are reported later.
-        both = [dict(each) for each in (*below["correlations"], *above["correlations"])]
-        earlier = both[: len(below["correlations"])]
-        restated = [set(each["inputs"]) for each in both[len(earlier) :]]
-        merged["correlations"] = [each for each in earlier if set(each["inputs"]) not in restated] + both[
-            len(earlier) :
-        ]
+        restated = [set(dict(each)["inputs"]) for each in above["correlations"]]
+        kept = [each for each in below["correlations"] if set(dict(each)["inputs"]) not in restated]
+        merged["correlations"] = [*kept, *above["correlations"]]
     return merged

@@ -45,12 +45,7 @@ class Measured(Record):
 
     @model_validator(mode="after")
     def _one_value_each(self) -> Self:
-        if (
-            not len(set(self.frequency_hz))
-            == len(self.frequency_hz)
-            == len(self.conductivity)
-            == len(self.permittivity)
-        ):
+        if any(len(values) != len(set(self.frequency_hz)) for _, values in self):
             raise ValueError("each frequency must be listed once, with one conductivity and one permittivity")
         return self
 

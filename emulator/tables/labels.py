@@ -6,14 +6,8 @@ import pandas as pd
 from emulator.core.arrays import IntArray
 from emulator.tables.columns import MISSING
 
-_NO_LABEL = (MISSING - {"none"}) | {
-    "?",
-    ".",
-    "n.a.",
-    "n.d.",
-    "unknown",
-    "missing",
-}  # `None` is a class beside `Mild` and `Severe`
+# `None` is a class, beside `Mild` and `Severe`.
+_NO_LABEL = (MISSING - {"none"}) | {"?", ".", "n.a.", "n.d.", "unknown", "missing"}
 
 
 def spelling(value: object) -> str:

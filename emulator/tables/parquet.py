@@ -12,11 +12,12 @@ from emulator.core.errors import InputError
 from emulator.tables.formats import require_size
 
 
-def parquet_table(path: Path) -> pd.DataFrame:
+def parquet_table(path: Path, categorical: bool) -> pd.DataFrame:
     """Return the table, with every level of a pandas index as a column. One that had no name comes first, with none."""
     try:
-        with pq.ParquetFile(path) as file:
-            require_size(file.metadata.num_rows, file.metadata.num_columns)
+        metadata = pq.read_metadata(path)
+        require_size(metadata.num_rows, metadata.num_columns)
+        with pq.ParquetFile(path, read_dictionary=metadata.schema.names if categorical else None) as file:
             stored = file.read()
         levels = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     except (pa.ArrowException, OSError, ValueError) as error:

@@ -25,12 +25,13 @@ from emulator.tables.values import typed
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")
 
 
-def read_table(path: str | Path, *, unheaded: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: str | Path, *, unheaded: Sequence[str] = (), categorical: bool = False) -> pd.DataFrame:
     """Read a text, xlsx or Parquet file, indexed by the rows' numbers as a spreadsheet shows them.
 
     Titles, empty rows, empty unnamed columns, saved row numbers and a footer of statistics are dropped. A column is
     numeric if all its cells are numbers or missing, and otherwise keeps its text. A file with no header is refused,
-    unless it has as many columns as `unheaded` has names.
+    unless it has as many columns as `unheaded` has names. With `categorical`, a Parquet file's text is held once for
+    each distinct value, and not once a row.
     """
     path = Path(path)
     with naming(path):
@@ -41,7 +42,7 @@ def read_table(path: str | Path, *, unheaded: Sequence[str] = ()) -> pd.DataFram
         if kind == ".parquet":  # each library is loaded only for its own files
             from emulator.tables.parquet import parquet_table
 
-            return _named(parquet_table(path))
+            return _named(parquet_table(path, categorical))
         if kind == ".xlsx":
             from emulator.tables.workbook import xlsx_cells
 
@@ -113,7 +114,7 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @contextmanager
-def opened(table: pd.DataFrame | str | Path) -> Iterator[pd.DataFrame]:
+def opened(table: pd.DataFrame | str | Path, categorical: bool = False) -> Iterator[pd.DataFrame]:
     """Yield a table that is given either as itself or as a file, whose name then starts any message about it."""
     if isinstance(table, pd.DataFrame):
         yield table
@@ -121,4 +122,4 @@ def opened(table: pd.DataFrame | str | Path) -> Iterator[pd.DataFrame]:
         raise InputError(f"A table is a DataFrame or the path of a file, and not a {type(table).__name__}.")
     else:
         with naming(table):
-            yield read_table(table)
+            yield read_table(table, categorical=categorical)

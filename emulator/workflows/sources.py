@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from emulator.core.errors import InputError
@@ -51,14 +51,21 @@ class Sources:
         return found
 
     def _covering(self, study: Study) -> Simulator | None:
-        for model in sorted([*self._built_in, *self.at_hand], key=lambda model: len(model.inputs)):
+        # An emulator varies all that a study varies, which its own study tells without loading it.
+        varied = set(study.uncertain.varied)
+        shipped = [each for each in map(load_study, BUILT_IN) if self.shipped and varied <= set(each.uncertain.varied)]
+        candidates: list[Study | Simulator] = [*shipped, *self.at_hand]
+        for each in sorted(candidates, key=_inputs):
             with suppress(InputError):
-                return model.under(study)
+                return (_shipped(each.name) if isinstance(each, Study) else each).under(study)
         return None
 
-    @cached_property
-    def _built_in(self) -> list[Emulator]:
-        return [load_emulator(name) for name in BUILT_IN if self.shipped]
+
+_shipped = cache(load_emulator)
+
+
+def _inputs(source: Study | Simulator) -> int:
+    return len(source.uncertain.varied if isinstance(source, Study) else source.inputs)
 
 
 def loaded(source: Source) -> Study | Simulator:

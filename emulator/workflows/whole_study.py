@@ -21,6 +21,7 @@ from emulator.spectra.measurement import MeasurementError
 from emulator.study.files import PAPER_STUDIES, SURGERY_STUDIES
 from emulator.study.study import MANY_INPUTS
 from emulator.tables import write_table
+from emulator.tables.columns import with_note
 from emulator.workflows.building import build_emulator
 from emulator.workflows.sources import Source, Sources, loaded
 
@@ -78,9 +79,8 @@ def _analysed(
     poor = {
         g.name: "; ".join(note for model in g.members for note in model.poor.values()) for g in comparisons(members)
     }
-    for table in (table for table in tables.values() if "comparison" in table and any(poor.values())):
-        notes = table.get("note", pd.Series("", table.index)) + "; " + table["comparison"].map(poor)
-        table["note"] = notes.str.strip("; ")
+    if any(poor.values()):
+        tables |= {name: with_note(t, t["comparison"].map(poor)) for name, t in tables.items() if "comparison" in t}
 
     studies, patient = tuple(model.population for model in members), None
     if shown := [study for study in studies if study.model]:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -70,3 +71,17 @@ def test_figures_draw_the_tables_and_keep_names_as_text(cohort):
     assert [text.get_text().split()[0] for text in curves.get_legend().texts] == ["_a", r"\$\b\$"]
     assert [len(dots.get_offsets()) for dots in scores.collections] == [40, 40]
     assert bars.patches[0].get_width() == top["t"][0]
+
+
+def test_parquet_with_text_held_as_categories_gives_what_csv_gives(run):
+    rng = np.random.default_rng(0)
+    patient = np.arange(120) // 4
+    table = pd.DataFrame(rng.normal(size=(120, 3)) + patient[:, None] % 2, columns=["a", "b", "c"])
+    table["patient"] = pd.Series([f"P{k}" for k in patient]).mask(np.arange(120) % 4 > 0)
+    table["class"] = pd.Series(np.where(patient % 2, "ill", "well")).mask(np.arange(120) == 7)
+    table.to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+    for kind in ("csv", "parquet"):
+        assert "30 groups" in run(f"classify t.{kind} --label class --classifier logistic --out {kind}")
+    for name in ("scores", "votes", "predictions"):
+        pd.testing.assert_frame_equal(pd.read_csv(f"csv/{name}.csv"), pd.read_csv(f"parquet/{name}.csv"))
