@@ -3,6 +3,7 @@ from .core.errors import Caution as Caution
 from .core.errors import InputError as InputError
 from .emulation.adaptive import next_runs as next_runs
 from .emulation.emulator import Emulator as Emulator
+from .emulation.extending import add_runs as add_runs
 from .emulation.loading import load_emulator as load_emulator
 from .emulation.loading import load_runs as load_runs
 from .emulation.loading import save_emulator as save_emulator
@@ -10,6 +11,7 @@ from .emulation.regressor import EmulatorRegressor as EmulatorRegressor
 from .emulation.training import train as train
 from .emulation.validation import validate as validate
 from .experiments.agreement import compare as compare
+from .experiments.calibration import calibrate as calibrate
 from .experiments.robustness import robustness as robustness
 from .inference.batch import infer as infer
 from .sensitivity.analysis import correlate as correlate

@@ -128,9 +128,9 @@ def effective_sizes(model, inputs, y, noise, rounds):
     def measure(rng):
         z, sizes = rng.normal(size=(4096, inputs)), []
         hypothesis = SimpleNamespace(starts=(z, model(z)), log_spectra=model)
-        likelihood = SimpleNamespace(hypothesis=hypothesis, residuals=lambda y, fit: (y - fit) / noise, constant=0)
+        likelihood = SimpleNamespace(residuals=lambda y, fit: (y - fit) / noise, constant=0)
         for _ in range(100 // rounds):
-            draws = sampler.Sampler(likelihood, np.array(y), rng)
+            draws = sampler.Sampler(hypothesis, likelihood, np.array(y), rng)
             for _ in range(rounds):
                 draws.refine()
             sizes.append(draws.effective_size)

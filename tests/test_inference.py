@@ -10,7 +10,7 @@ from emulator import MeasurementError
 from emulator.cohorts.patients import measured
 from emulator.inference import posterior
 from emulator.inference.ceiling import bayes_probabilities
-from emulator.inference.likelihood import Hypothesis, Likelihood
+from emulator.inference.hypotheses import Hypothesis
 from emulator.inference.sampler import Sampler
 from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.study.files import PAPER_STUDIES
@@ -41,10 +41,10 @@ def hypothesis(name):
 def test_sampler_agrees_with_brute_force(patients):
     """With wide noise, a quarter of a million draws from the prior are enough to check against."""
     gland, y = hypothesis("parathyroid-fascia"), np.log(patients[REAL].to_numpy()[-1])
-    likelihood = Likelihood(gland, F, MeasurementError(noise_sd=0.03))
+    likelihood = gland.likelihood(F, MeasurementError(noise_sd=0.03))
     z, log_spectra = gland.prior(2**18)
     log_weights = -np.square(likelihood.residuals(y, log_spectra)).sum(axis=1) / 2
-    sampler = Sampler(likelihood, y, np.random.default_rng(0))
+    sampler = Sampler(gland, likelihood, y, np.random.default_rng(0))
     for _ in range(8):
         sampler.refine()
     assert sampler.log_evidence == pytest.approx(logsumexp(log_weights) - np.log(len(z)) + likelihood.constant, abs=0.1)

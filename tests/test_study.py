@@ -67,6 +67,15 @@ def test_the_report_opens_with_five_plain_sentences_about_surgery(paper):
     assert set(pd.read_csv(paper / "worlds.csv")["against"]) == {"thyroid", "lymph-node", "fat", "all"}
 
 
+def test_calibration_is_marked_and_finds_worlds_near_the_measurements(paper):
+    page, check = (paper / "report.html").read_text(encoding="utf-8"), pd.read_csv(paper / "calibrated_check.csv")
+    assert "alone is fitted to data" in page.split('id="calibrated"')[1]
+    single = pd.read_csv(paper / "calibrated_robustness.csv").query("training == 'none'")["median"].to_numpy()
+    assert single == pytest.approx(check["median"].to_numpy(), abs=0.03)  # by other patients, and other code
+    before = pd.read_csv(paper / "measured.csv")["median"].head(3).to_numpy()
+    assert np.abs(single - check["value"]).sum() < np.abs(before - check["value"]).sum() / 2
+
+
 def test_the_findings_quote_the_tables(paper):
     page, auc = (paper / "report.html").read_text(encoding="utf-8"), pd.read_csv(paper / "auc.csv")["auc"]
     assert f"(AUC {auc.max():.3f})" in page.split('id="model"')[0]

@@ -10,6 +10,7 @@ import warnings
 
 import typer
 
+from emulator.cli.calibration import calibrate
 from emulator.cli.emulators import cohort, predict, train, validate
 from emulator.cli.sensitivity import correlate, sensitivity
 from emulator.cli.separability import classify, roc
@@ -41,7 +42,7 @@ _OF_MODELS = (
     robustness,
     sweep,
 )
-for command in (*_OF_MODELS, roc, classify, indices, compare, infer):
+for command in (*_OF_MODELS, calibrate, roc, classify, indices, compare, infer):
     app.command()(command)
 
 

@@ -127,15 +127,14 @@ def cohort(
         int | None, typer.Option(min=1, metavar="N", help="Draw --patients in each of N ways that nature might be.")
     ] = None,
     source: Annotated[
-        Path | None, typer.Option("--from", metavar="TABLE", help="Take each patient's inputs from one of its rows.")
+        Path | None, typer.Option("--from", metavar="TABLE", help="Take each patient's inputs, or world, from a row.")
     ] = None,
     assume_independent: options.Independent = False,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
 ) -> None:
     """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
-    from emulator.cohorts.patients import chunk_patients, cohort_chunks
-    from emulator.emulation.loading import simulators
+    from emulator.cohorts.patients import chunk_patients, cohort_chunks, cohort_members
     from emulator.spectra.measurement import MeasurementError
     from emulator.tables import check_writable, write_chunks
 
@@ -146,7 +145,7 @@ def cohort(
         if sd is not None
     }
     error = MeasurementError(**given) if any(given.values()) or placements > 1 else None
-    members = simulators(models, study, assume_independent=assume_independent)
+    members = cohort_members(models, study, source, assume_independent)
     chunks = cohort_chunks(
         members,
         patients,

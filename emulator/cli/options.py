@@ -33,6 +33,9 @@ Swapped = Annotated[
         "--study", metavar="STUDY", help="Other distributions, within the trained range. Once, or once a MODEL."
     ),
 ]
+Positive = Annotated[
+    str | None, typer.Option(metavar="TISSUE", help="The one to detect. By default parathyroid, or else the last.")
+]
 GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placement's log gain.")]
 NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noise at each frequency.")]
 PhaseSd = Annotated[

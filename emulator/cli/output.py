@@ -34,7 +34,7 @@ def show(table: pd.DataFrame, most: int = 40) -> None:
         print(f"… and {len(table) - most:,} more rows")
 
 
-def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+def progress(items: Iterable[T], total: int | None, description: str) -> Iterator[T]:
     """Pass items through, with a progress bar where there is a terminal to draw it on."""
     from rich.console import Console
     from rich.progress import track

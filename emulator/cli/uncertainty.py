@@ -1,5 +1,6 @@
 """The commands that say how sure an answer is: `robustness` and `sweep`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,9 +11,6 @@ from emulator.core.ownership import results_folder
 
 Models = Annotated[list[str], typer.Argument(metavar="MODEL...", help="Emulators of two or more tissues.")]
 Patients = Annotated[int, typer.Option(min=1, metavar="N", help="How many of each model to score, and to train on.")]
-Positive = Annotated[
-    str | None, typer.Option(metavar="TISSUE", help="The one to detect. By default parathyroid, or else the last.")
-]
 
 
 def robustness(
@@ -20,7 +18,10 @@ def robustness(
     out: options.OutDir,
     worlds: Annotated[int, typer.Option(min=2, metavar="N", help="How many ways that nature might be.")] = 200,
     patients: Patients = 1000,
-    positive: Positive = None,
+    among: Annotated[
+        Path | None, typer.Option("--from", metavar="TABLE", help="Only these worlds, such as `calibrate` finds.")
+    ] = None,
+    positive: options.Positive = None,
     study: options.Swapped = None,
     gain_sd: options.GainSd = 0.03,
     noise_sd: options.NoiseSd = 0.01,
@@ -35,10 +36,13 @@ def robustness(
 
     error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd, phase_sd=phase_sd)
     files = result_names("worlds robustness drivers unknowns", figures="robustness")
-    with results_folder(out, "robustness", files, inputs=[*models, *(study or ())], overwrite=overwrite) as folder:
+    with results_folder(
+        out, "robustness", files, inputs=[*models, *(study or ()), among], overwrite=overwrite
+    ) as folder:
         found = library.robustness(
             models,
             worlds=worlds,
+            among=among,
             patients=patients,
             study=study,
             positive=positive,
@@ -52,7 +56,7 @@ def robustness(
         save_robustness(found.summary, found.drivers, found.positive, folder / "robustness")
     keys = ["against", "feature", "training"]
     first = found.drivers.query("share >= 0.01").drop_duplicates(keys).rename(columns={"input": "main unknown"})
-    print(f"The AUC of {found.positive}: its median and central 90% over {worlds:,} worlds.\n")
+    print(f"The AUC of {found.positive}: its median and central 90% over {len(found.unknowns):,} worlds.\n")
     show(found.summary[[*keys, "median", "low", "high"]].merge(first, how="left").round(3))
     if found.drivers["share"].isna().all():
         print(f"Ranking the unknowns needs at least {library.worlds_to_rank(found.unknowns.shape[1] - 1)} worlds.")
@@ -67,7 +71,7 @@ def sweep(
         list[float] | None, typer.Option("--value", metavar="V", help="A value to try. Repeats. By default, nine.")
     ] = None,
     patients: Patients = 2000,
-    positive: Positive = None,
+    positive: options.Positive = None,
     study: options.Swapped = None,
     runs: Annotated[int, typer.Option(min=10, metavar="N", help="The runs of any emulator that must be built.")] = 400,
     gain_sd: options.GainSd = 0.03,

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtr
 from scipy.stats import qmc
 
-from emulator.cohorts.patients import measured
+from emulator.cohorts.patients import measured, needed_outputs
 from emulator.cohorts.worlds import Worlds
 from emulator.core.arrays import FloatArray
 from emulator.simulation.simulator import Simulator
@@ -55,11 +55,8 @@ class PairedPatients:
         return pd.concat(parts, ignore_index=True)
 
     def _measured(self, k: int, model: Simulator, inputs: pd.DataFrame) -> pd.DataFrame:
-        remade = ["fmid"] * bool(self.error and (self.error.noise_sd or self.error.phase_sd))
-        inputs = inputs.assign(
-            **{name: model.population.uncertain.fixed[name] for name in model.inputs if name not in inputs}
-        )
-        table = model.select([name for name in self.columns if name not in remade])(inputs)
+        fixed = {name: model.population.uncertain.fixed[name] for name in model.inputs if name not in inputs}
+        table = model.select(needed_outputs(model, list(self.columns), self.error))(inputs.assign(**fixed))
         if self.error and model.instrument:
             table = measured(table, model.instrument, self.error, np.random.default_rng([self.seed, k, 1]))
         return table[list(self.columns)].assign(tissue=self.members[k].population.label)

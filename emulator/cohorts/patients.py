@@ -1,5 +1,6 @@
 """Virtual patients, drawn from a study's distributions through any simulator."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,9 +9,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from emulator.cohorts.given import GivenInputs
-from emulator.cohorts.worlds import Worlds
+from emulator.cohorts.worlds import Worlds, describes_worlds
 from emulator.core import limits
-from emulator.core.errors import InputError, caution, listed
+from emulator.core.errors import Caution, InputError, caution, listed
 from emulator.emulation.loading import Models, Studies, simulators
 from emulator.simulation.simulator import Simulator, require_poolable
 from emulator.spectra.dispersion import NO_DISPERSION, mid_frequency
@@ -18,6 +19,7 @@ from emulator.spectra.instrument import COLUMN, Instrument
 from emulator.spectra.measurement import MeasurementError
 from emulator.study.inputs import normal_scores
 from emulator.tables import opened
+from emulator.tables.columns import respell
 
 _CHUNK_VALUES = 14 * 2**17  # rows × frequencies
 _PARTS = ("real", "imaginary")
@@ -44,9 +46,10 @@ def cohort(
     `instrument` tell `roc` and `classify` which columns a probe can see, and which probe.
 
     With `worlds`, there are `patients` for each model in each world, and a column `world`. With a table of `inputs`,
-    each patient's come from one of its rows, and those that it lacks from the study.
+    each patient's come from one of its rows, and those that it lacks from the study. If its rows are worlds, as
+    from `calibrate`, the `worlds` are among those, or else the patients take them in turn.
     """
-    members = simulators(models, study, assume_independent=assume_independent)
+    members = cohort_members(models, study, inputs, assume_independent)
     limits.require_at_most(
         len(members) * patients * placements * (worlds or 1), limits.TABLE_ROWS, "rows in memory", "Use the command."
     )
@@ -61,6 +64,20 @@ def cohort(
         seed=seed,
     )
     return pd.concat(chunks, ignore_index=True)
+
+
+def cohort_members(
+    models: Models, study: Studies, inputs: pd.DataFrame | str | Path | None, assume_independent: bool
+) -> list[Simulator]:
+    """Load the models. Where a table gives every input of every patient, nothing need be assumed of them."""
+    if inputs is not None and not study:
+        with warnings.catch_warnings(action="ignore", category=Caution):
+            members = simulators(models, assume_independent=True)
+        names = [name for model in members for name in model.inputs]
+        with opened(inputs) as rows:
+            if respell(rows, names).reindex(columns=names).notna().all(axis=None):
+                return members
+    return simulators(models, study, assume_independent=assume_independent)
 
 
 def cohort_chunks(
@@ -88,7 +105,7 @@ def cohort_chunks(
     first_columns = _FIRST_COLUMNS[worlds is None :]
     if taken := [name for name in (*names, *outputs) if name in first_columns + _LAST_COLUMNS or ";" in name]:
         raise InputError(f"A cohort cannot have an input or output named '{taken[0]}'. Rename it in the runs.")
-    parts = [model.select(_needed(model, outputs, error)) for model in members]
+    parts = [model.select(needed_outputs(model, outputs, error)) for model in members]
     for part in parts:
         part.warn_of_poor_outputs()
 
@@ -99,10 +116,15 @@ def cohort_chunks(
         caution("No input has `shared` above 0, so the worlds are all alike.")
     if inputs is not None:
         with opened(inputs) as rows:
-            tissues = [study.label for study in studies]
-            given = [
-                GivenInputs.of(rows, part, tissues, np.random.default_rng([seed, k])) for k, part in enumerate(parts)
-            ]
+            if describes_worlds(rows):
+                nature = Worlds(studies, worlds or limits.WORLDS, seed).require_unknowns().among(rows, seed)
+                if nature.count < (worlds or 0):
+                    raise InputError(f"there are only {nature.count:,} worlds, and not {worlds:,}.")
+            else:
+                tissues = [study.label for study in studies]
+                given = [
+                    GivenInputs.of(rows, p, tissues, np.random.default_rng([seed, k])) for k, p in enumerate(parts)
+                ]
     step, total = chunk_patients(members[0], placements), patients * (worlds or 1)
     for k, (part, study) in enumerate(zip(parts, studies, strict=True)):
         labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}
@@ -116,7 +138,8 @@ def cohort_chunks(
         anatomy, noise = np.random.default_rng([seed, repeat, *study.name.encode()]).spawn(2)
         for start in range(0, total, step):
             count, uncertain = min(step, total - start), study.uncertain
-            cube, world = anatomy.random((count, len(uncertain.varied))), (start + np.arange(count)) // patients
+            cube, place = anatomy.random((count, len(uncertain.varied))), start + np.arange(count)
+            world = place % nature.count if nature and not worlds else place // patients
             probabilities = ndtr(nature.scores(k, world, cube)) if nature else uncertain.coupled(cube)
             if given:
                 covariance = nature.patient_covariance(k) if nature else uncertain.latent_correlation
@@ -125,9 +148,7 @@ def cohort_chunks(
                 drawn = uncertain.at(probabilities)
             table = pd.concat([drawn, part(drawn)], axis="columns")
             table = table.assign(**{name: uncertain.fixed.get(name, np.nan) for name in names if name not in table})
-            table = table.assign(
-                patient=k * total + start + 1 + np.arange(count), **({"world": world + 1} if nature else {})
-            )
+            table = table.assign(patient=k * total + place + 1, **({"world": world + 1} if worlds else {}))
             if placements > 1:
                 table = table.take(np.repeat(np.arange(count), placements))
                 table["placement"] = np.tile(np.arange(1, placements + 1), count)
@@ -160,7 +181,21 @@ def measured(
         read = {name: table[name].to_numpy() * factors[:, k] for name, k in columns}
     if _is_noisy(error):
         read["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), np.transpose([read[name] for name in real]))
-    return table.assign(**read)
+    return pd.concat([table.drop(columns=list(read), errors="ignore"), pd.DataFrame(read, table.index)], axis="columns")
+
+
+def measurement_error(members: Sequence[Simulator], error: MeasurementError | None) -> MeasurementError | None:
+    """Return the error that applies to these members, if any. The default is for a probe's spectra alone."""
+    if not (error and any(vars(error).values())):
+        return None
+    if error == MeasurementError() and not any(model.instrument for model in members):
+        return None
+    if lacking := [model.name for model in members if not model.has_spectrum]:
+        raise InputError(
+            f"Measurement error needs the whole spectrum, which '{lacking[0]}' does not have. Train it on runs "
+            "of the tissue model with --study and --spectrum, or add --gain-sd 0 --noise-sd 0."
+        )
+    return error
 
 
 def _is_noisy(error: MeasurementError | None) -> bool:
@@ -182,7 +217,8 @@ def visible_outputs(members: Sequence[Simulator], spectrum: bool = False) -> lis
     raise InputError(f"A probe can measure none of the outputs of '{model.name}': {listed(model.outputs)}.")
 
 
-def _needed(model: Simulator, outputs: list[str], error: MeasurementError | None) -> list[str]:
+def needed_outputs(model: Simulator, outputs: list[str], error: MeasurementError | None) -> list[str]:
+    """Name the true outputs from which these are measured."""
     _require_spectrum(model, set(outputs) <= set(model.outputs) and bool(model.instrument or not error))
     if not (error and _is_noisy(error)):
         return outputs

@@ -7,9 +7,9 @@ T = TypeVar("T")
 
 
 class Progress(Protocol):
-    def __call__(self, items: Iterable[T], total: int, description: str, /) -> Iterator[T]:
+    def __call__(self, items: Iterable[T], total: int | None, description: str, /) -> Iterator[T]:
         """Pass items through as they are finished."""
 
 
-def quietly(items: Iterable[T], total: int, description: str, /) -> Iterator[T]:
+def quietly(items: Iterable[T], total: int | None, description: str, /) -> Iterator[T]:
     return iter(items)

@@ -1,11 +1,14 @@
 """Where to run a simulator next: where its emulator is least sure."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from emulator.core import limits
 from emulator.core.arrays import FloatArray
 from emulator.core.threads import one_blas_thread
+from emulator.emulation.emulator import Emulator
 from emulator.emulation.loading import EmulatorSource, load_emulator
 from emulator.gp.process import Process
 from emulator.simulation.design import hypercube
@@ -18,14 +21,22 @@ def next_runs(model: EmulatorSource, runs: int, seed: int = 0) -> pd.DataFrame:
     the indices as shares of their spread, given the runs so far and the choices before it. That needs no outputs, so a
     whole batch can be solved at once. The column `design` marks these runs, which are not a fair sample.
     """
-    limits.require_at_most(runs, limits.ADAPTIVE_RUNS, "runs in one adaptive batch", "Retrain between batches.")
+    _require_few(runs)
     model = load_emulator(model)
     model = model.select(*model.indices)
     # The seed moves on as runs are added, so that the next batch does not meet the same candidates.
     candidates = hypercube(model.under(assume_independent=True).population, max(4000, 5 * runs), seed + len(model.runs))
-    chosen: list[int] = []
+    return most_telling([model], candidates, runs)
+
+
+def most_telling(models: Sequence[Emulator], candidates: pd.DataFrame, runs: int) -> pd.DataFrame:
+    """Choose among some candidates, for all the outputs of some emulators."""
+    _require_few(runs)
+    runs, chosen = min(runs, len(candidates)), list[int]()
     with one_blas_thread():
-        variances = [_Variance(process, model.checked(candidates), runs) for process in model.processes.values()]
+        variances = [
+            _Variance(p, model.checked(candidates), runs) for model in models for p in model.processes.values()
+        ]
         for _ in range(runs):
             total = np.sum([each.variance * each.weight for each in variances], axis=0)
             total[chosen] = -np.inf
@@ -33,6 +44,10 @@ def next_runs(model: EmulatorSource, runs: int, seed: int = 0) -> pd.DataFrame:
             for each in variances:
                 each.observe(chosen[-1])
     return candidates.iloc[chosen].reset_index(drop=True).assign(design="adaptive")
+
+
+def _require_few(runs: int) -> None:
+    limits.require_at_most(runs, limits.ADAPTIVE_RUNS, "runs in one adaptive batch", "Retrain between batches.")
 
 
 class _Variance:

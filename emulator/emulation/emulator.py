@@ -1,6 +1,6 @@
 """An emulator: named inputs in, named outputs out, with their uncertainty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -74,11 +74,14 @@ class Emulator(Simulator):
         return by_blocks(lambda x: self._gather(x, [p.y_scaling.backward(p.mean(x)) for p in processes]), x)
 
     def summaries(self, x: FloatArray) -> FloatArray:
-        """Likewise return rows × outputs × (median, sd, low, high)."""
         processes = self.processes.values()
         return by_blocks(
             lambda x: self._gather(x, [p.y_scaling.summary(p.mean(x), p.sd(x)) for p in processes], True), x
         )
+
+    def sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
+        """Return what its processes' values are multiplied by, rows × outputs."""
+        return np.ones((len(x), len(outputs)))
 
     def is_logged(self, output: str) -> bool:
         return next((bool(p.y_scaling.sign[n.index(output)]) for n, p in self.processes.items() if output in n), True)

@@ -58,13 +58,13 @@ class SpectralEmulator(Emulator):
     def _modelled(self) -> list[str]:
         return [*(name for names in self.processes for name in names), *(["fmid"] * ("fmid" in self.outputs))]
 
-    def _sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
+    def sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
         scalars = self.fixed | {name: x[:, [k]] for k, name in enumerate(self.inputs)}
         return closed_form(self.population, scalars, len(x), outputs)
 
     def _gather(self, x: FloatArray, by_process: list[FloatArray], sds: bool = False) -> FloatArray:
         values = np.concatenate(by_process, axis=1)
-        sizes = self._sizes(x, self._modelled[: values.shape[1]])
+        sizes = self.sizes(x, self._modelled[: values.shape[1]])
         values *= sizes if values.ndim == 2 else sizes[:, :, None]
         if "fmid" in self.outputs:
             first = self._modelled.index(self._real[0])
@@ -97,7 +97,7 @@ class SpectralEmulator(Emulator):
     def _real_held_out(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The fair runs' own fmid, and their real parts and relative sds as predicted from the other runs."""
         p = self.processes[self._real]
-        sizes, summary = self._sizes(p.x[p.fair], self._real), p.held_out_summary
+        sizes, summary = self.sizes(p.x[p.fair], self._real), p.held_out_summary
         fmid = mid_frequency(self.frequency_hz, p.y[p.fair] * sizes)
         return fmid, summary[:, :, 0] * sizes, summary[:, :, 1] / summary[:, :, 0]
 
@@ -111,7 +111,7 @@ class SpectralEmulator(Emulator):
 
     def _held_out(self, outputs: tuple[str, ...], process: Process) -> dict[str, pd.DataFrame]:
         found = super()._held_out(outputs, process)
-        for name, size in zip(outputs, self._sizes(process.x[process.fair], outputs).T, strict=True):
+        for name, size in zip(outputs, self.sizes(process.x[process.fair], outputs).T, strict=True):
             if name in found:
                 found[name][["observed", "predicted", "low", "high"]] *= size[:, None]
         if outputs == self._real and "fmid" in self.outputs:

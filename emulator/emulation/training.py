@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,7 @@ def fit_emulator(
     if not inputs:
         raise InputError("no input varies from run to run.")
 
-    tasks, loggable = [], (np.array(bounds)[:, 0] > 0) & (x > 0).all(axis=0)
+    tasks = {}
     for group in outputs:
         values = y[:, [names.index(output) for output in group]]
         good = np.asarray(np.isfinite(values).all(axis=1))
@@ -136,12 +137,8 @@ def fit_emulator(
         if not good.all():
             rows = listed(runs.index[~good])
             caution(f"{listed(group, 3)}: failed runs (blank, NaN or inf) are left out, in rows {rows}.")
-        signed = bool(study and study.model) and all(meaning(output) for output in group)  # and so must keep their sign
-        tasks.append(delayed(_fit)(group, x[good], values[good], loggable, is_fair(runs)[good], seed, signed))
+        tasks[tuple(group)] = Task(x[good], values[good], is_fair(runs)[good])
     _note_collinear(inputs, x)
-    worth_processes = len(tasks) > 1 and len(tasks) * len(x) > 500
-    fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(tasks)
-    processes = dict(zip(map(tuple, outputs), progress(fitted, len(tasks), f"Training {name}"), strict=True))
     return Emulator(
         name=name,
         inputs=tuple(inputs),
@@ -150,17 +147,39 @@ def fit_emulator(
         fixed=study.uncertain.fixed if study else fixed,
         study=study,
         recorded=None,
-        processes=processes,
+        processes=fit_processes(tasks, np.transpose(bounds), name, study, seed, progress),
     )
 
 
-def _fit(
-    group: Sequence[str], x: FloatArray, y: FloatArray, loggable: BoolArray, fair: BoolArray, seed: int, signed: bool
-) -> Process:
+class Task(NamedTuple):
+    """The runs of one process."""
+
+    x: FloatArray
+    y: FloatArray
+    fair: BoolArray
+
+
+def fit_processes(
+    tasks: dict[tuple[str, ...], Task],
+    bounds: FloatArray,
+    name: str,
+    study: Study | None,
+    seed: int,
+    progress: Progress,
+) -> dict[tuple[str, ...], Process]:
+    worth_processes = len(tasks) > 1 and sum(len(task.x) for task in tasks.values()) > 500
+    jobs = [delayed(_fit)(group, task, bounds, bool(study and study.model), seed) for group, task in tasks.items()]
+    fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(jobs)
+    return dict(zip(tasks, progress(fitted, len(tasks), f"Training {name}"), strict=True))
+
+
+def _fit(group: Sequence[str], task: Task, bounds: FloatArray, of_tissue: bool, seed: int) -> Process:
     from emulator.gp.selection import fit_process  # GPy takes a second to import
 
+    loggable = (bounds[0] > 0) & (task.x > 0).all(axis=0)
+    signed = of_tissue and all(meaning(output) for output in group)  # and so must keep their sign
     try:
-        return fit_process(x, y, loggable, fair, seed, signed)
+        return fit_process(task.x, task.y, loggable, task.fair, seed, signed)
     except ValueError:
         raise InputError(f"No Gaussian process fits {listed(group)}. Check its runs for wild values.") from None
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from emulator.cohorts.comparisons import positive_tissue
 from emulator.cohorts.paired import PairedPatients
-from emulator.cohorts.patients import visible_outputs
+from emulator.cohorts.patients import measurement_error, visible_outputs
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray
 from emulator.core.errors import InputError, listed
@@ -53,7 +53,6 @@ class Contrast:
         error: MeasurementError | None,
         seed: int,
     ) -> "Contrast":
-        """Only a probe's spectra have a measurement error."""
         labels = list(dict.fromkeys(model.population.label for model in members))
         if len(labels) < 2:
             raise InputError(f"Two tissues are needed, and these models have only {listed(labels)}.")
@@ -64,15 +63,7 @@ class Contrast:
         visible_outputs(members)
         for model in members:
             model.warn_of_poor_outputs()
-        error = error if error and any(vars(error).values()) else None
-        if error == MeasurementError() and not any(model.instrument for model in members):
-            error = None  # the default is for tissue alone
-        if error and (lacking := [model.name for model in members if not model.has_spectrum]):
-            raise InputError(
-                f"Measurement error needs the whole spectrum, which '{lacking[0]}' does not have. Train it on runs "
-                "of the tissue model with --study and --spectrum, or add --gain-sd 0 --noise-sd 0."
-            )
-        return cls(members, positive, patients, error, seed)
+        return cls(members, positive, patients, measurement_error(members, error), seed)
 
     @cached_property
     def indices(self) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from emulator.experiments.scoring import Recipe, areas, best_classifier, best_of
 from emulator.experiments.trial import Tables, Trial
 from emulator.inference.ceiling import bayes_probabilities
-from emulator.inference.likelihood import Hypothesis
+from emulator.inference.hypotheses import Hypothesis
 from emulator.report.results import BAYES
 from emulator.separability import balanced_threshold
 

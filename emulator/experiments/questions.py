@@ -12,6 +12,7 @@ from emulator.experiments import (
     accuracy,
     fascia,
     features,
+    in_vivo,
     influence,
     learning,
     offset,
@@ -51,10 +52,8 @@ def tasks(members: Sequence[Simulator], find: Find, error: MeasurementError, see
             partial(surgery.over_worlds, error=error, seed=seed),
             partial(surgery.over_conditions, plans=plans, error=error, seed=seed),
         )
-        work += [
-            partial(_labelled, [answer], its, comparison=group.name)
-            for answer, its in ((worlds, group), (conditions, pair))
-        ]
+        steps = ((worlds, group), (partial(in_vivo.answer, error=error, seed=seed), group), (conditions, pair))
+        work += [partial(_labelled, [answer], its, comparison=group.name) for answer, its in steps]
     work += [task for group in groups for task in _trials(group, find, error, seed)]
     for model in members:
         of_model: list[Callable[..., Tables]] = [accuracy.answer, partial(influence.spectra, seed=seed)]
@@ -76,6 +75,7 @@ def in_words(results: StudyResults) -> StudyResults:
         warnings=list(accuracy.warnings(results)),
         findings=opening or others[:5],
         details=others if opening else others[5:],
+        calibrated=list(in_vivo.findings(results)),
         accuracy=next(accuracy.findings(results)),
         disagreements=[sentence for find in _DISAGREEMENTS for sentence in find(results)],
     )

@@ -1,25 +1,24 @@
 """How well can the tissues be told apart, over all that is unknown, and which unknown matters most?"""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
-from scipy.stats import qmc
 
 from emulator.cohorts.worlds import Worlds
 from emulator.core.arrays import FloatArray
-from emulator.core.errors import InputError
 from emulator.core.progress import Progress, quietly
 from emulator.core.threads import on_all_cores
 from emulator.emulation.loading import Models, Studies, simulators
 from emulator.experiments.contrast import Contrast, Score
+from emulator.inference.marginals import CENTRAL
 from emulator.separability import auc
 from emulator.spectra.measurement import MeasurementError
-from emulator.study.inputs import normal_scores
+from emulator.tables import opened
 
 _KEYS = ["against", "feature", "training"]
-CENTRAL = {"median": 0.5, "low": 0.05, "high": 0.95}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +37,7 @@ def robustness(
     *,
     worlds: int = 200,
     patients: int = 1000,
+    among: pd.DataFrame | str | Path | None = None,
     study: Studies = None,
     positive: str | None = None,
     error: MeasurementError | None = MeasurementError(),  # noqa: B008 (it is immutable)
@@ -47,22 +47,21 @@ def robustness(
     """Return the spread over worlds of each index's AUC and each classifier's scores, and what drives it.
 
     Every world has the same `patients` patients of each model, with the same errors of measurement. Only the unknowns
-    change, so the spread is nature's.
+    change, so the spread is nature's. `among` is a table of the worlds to draw from, such as those that `calibrate`
+    found to fit. A transferred classifier still learns from all worlds.
     """
     contrast = Contrast.of(simulators(models, study), positive, patients, error, seed)
-    drawn = Worlds([model.population for model in contrast.members], worlds, seed)
-    if not drawn.names:
-        raise InputError(
-            "No input has `shared` above 0, so there is only one world. Say how much of a distribution is unknown, as "
-            "in { distribution = 'uniform', low = 1, high = 2, shared = 0.5 }, or use the surgery studies."
-        )
+    drawn = Worlds([model.population for model in contrast.members], worlds, seed).require_unknowns()
+    if among is not None:
+        with opened(among) as rows:
+            drawn = drawn.among(rows, seed)
     _ = contrast.transferred  # once, before the threads all ask for it
 
     def one(world: int) -> list[dict[str, object]]:
         scores = contrast.scores(*(each.in_world(drawn, world) for each in (contrast.training, contrast.test)))
         return [{"world": world + 1, **_row(score)} for score in scores]
 
-    answers = progress(on_all_cores(one, range(worlds)), worlds, "Worlds")
+    answers = progress(on_all_cores(one, range(drawn.count)), drawn.count, "Worlds")
     table = pd.DataFrame([row for rows in answers for row in rows])
     by_key = table.groupby(_KEYS, sort=False)
     summary = {
@@ -124,9 +123,7 @@ def _first_order(worlds: Worlds, y: FloatArray) -> FloatArray:
     known, covariance = np.isfinite(y).all(axis=0), np.linalg.pinv(design.T @ design)
     coefficients = covariance @ design.T @ (y := np.nan_to_num(y))
     noise = np.square(y - design @ coefficients).sum(axis=0) / (count - design.shape[1])
-    cube = qmc.Sobol(unknowns, rng=np.random.default_rng(0)).random_base2(14)
-    sample = basis(normal_scores(cube) @ np.linalg.cholesky(worlds.correlation + 1e-12 * np.eye(unknowns)).T)
-    gram = (flat := sample.reshape(len(sample), -1)).T @ flat / len(flat)
+    gram = np.cov(basis(sample := worlds.population()).reshape(len(sample), -1), rowvar=False)
 
     def variance(quadratic: FloatArray) -> FloatArray:
         """Return cᵀ Q c, less what the coefficients' own error adds to it."""
@@ -134,5 +131,6 @@ def _first_order(worlds: Worlds, y: FloatArray) -> FloatArray:
         return np.asarray(squares - noise * np.trace(quadratic @ covariance[1:, 1:]))
 
     total = variance(gram) + noise
-    conditional = np.array([variance(block.T @ block) for block in np.split(gram, unknowns)])
+    blocks = np.split(np.arange(len(gram)), unknowns)  # E[y | unknown] is y's projection on that one's polynomials
+    conditional = np.array([variance(gram[own].T @ np.linalg.pinv(gram[own][:, own]) @ gram[own]) for own in blocks])
     return np.asarray(np.where(known & (total > 1e-20), conditional / np.maximum(total, 1e-20), np.nan).clip(0, 1))

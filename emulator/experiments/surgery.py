@@ -12,10 +12,11 @@ from emulator.cohorts.comparisons import Comparison
 from emulator.core.errors import InputError, caution
 from emulator.experiments import published
 from emulator.experiments.contrast import ALL, Contrast
-from emulator.experiments.robustness import CENTRAL, robustness
+from emulator.experiments.robustness import robustness
 from emulator.experiments.scoring import Recipe, areas, best_of
 from emulator.experiments.sweep import Find, Sweep
 from emulator.experiments.trial import Tables
+from emulator.inference.marginals import CENTRAL
 from emulator.report.results import StudyResults
 from emulator.report.words import hertz, input_words, joined, output_words, tissue_words
 from emulator.spectra.measurement import MeasurementError
@@ -172,13 +173,15 @@ def _disagreement(r: StudyResults, group: str) -> Iterator[str]:
     worst = min(each, key=lambda row: row["near"])
     side = "higher" if worst["measured"] > 0.5 else "lower"
     count = round(together["near"] * WORLDS)
+    fitted = r.rows("calibrated_check")
+    rare = len(fitted) and not fitted["at_fault"].any()
     yield (
-        f"The model {'does not match' if together['near'] < 0.05 else 'can match'} the published measurements from "
-        "surgery: "
-        f"{count or 'none'} of its {WORLDS} versions {'comes' if count < 2 else 'come'} near all three, and the "
-        "furthest off is the "
-        f"{output_words(worst['of'], instrument)}, which was {side} in parathyroid than in thyroid with an AUC of "
-        f"{worst['measured']:.2f}, where the model gives {worst['low']:.2f} to {worst['high']:.2f}."
+        f"{'Few' if together['near'] < 0.05 else 'Some'} versions match the published measurements from surgery: "
+        f"{count or 'none'} of these {WORLDS} {'comes' if count < 2 else 'come'} near all three, and the furthest off "
+        f"is the {output_words(worst['of'], instrument)}, which was {side} in parathyroid than in thyroid with an "
+        "AUC of "
+        f"{worst['measured']:.2f}, where the model gives {worst['low']:.2f} to {worst['high']:.2f}; a search by "
+        f"calibration finds {'versions that do match' if rare else 'none that matches'}."
     )
 
 

@@ -13,9 +13,10 @@ from emulator.core.errors import InputError, caution
 from emulator.core.progress import Progress, quietly
 from emulator.core.threads import one_blas_thread
 from emulator.emulation.loading import Models, Studies, simulators
-from emulator.inference.likelihood import Hypothesis, Likelihood
+from emulator.inference.hypotheses import Hypothesis
 from emulator.inference.measured import spectra_for
 from emulator.inference.posterior import Posterior, inferred, probabilities
+from emulator.inference.sampler import Sampler
 from emulator.spectra.measurement import MeasurementError
 from emulator.spectra.reading import SpectraSource
 from emulator.study.files import PAPER_STUDIES
@@ -128,10 +129,9 @@ class _Job:
         if (case.real[used] <= 0).any():
             return _Outcome({"fits_model": False, "note": "the real part is not positive"})
         y, fitted = np.log(case.real[used]) - case.gain, np.full(len(used), np.nan)
-        likelihoods = [
-            Likelihood(h, case.at_hz[used], self.error, self.discrepancy_sd, case.gain_sd, y) for h in self.hypotheses
-        ]
-        posterior = Posterior(likelihoods, y, np.random.default_rng(self.seed))  # the same wherever it is in the table
+        rng = np.random.default_rng(self.seed)  # the same wherever it is in the table
+        errors = case.at_hz[used], self.error, self.discrepancy_sd, case.gain_sd, y
+        posterior = Posterior([Sampler(h, h.likelihood(*errors), y, rng) for h in self.hypotheses], y)
         row = posterior.summary()
         density = (
             posterior.gain_density(case.gain_sd, case.gain_sd * _GRID) if case.gain_sd and row["fits_model"] else None

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from emulator.core.arrays import FloatArray
 from emulator.core.threads import by_blocks
-from emulator.inference.likelihood import Hypothesis, Likelihood
+from emulator.inference.hypotheses import Hypothesis
 from emulator.inference.sampler import Sampler
 from emulator.spectra.measurement import MeasurementError
 
@@ -18,18 +18,18 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
     One large sample of each prior, shared by all spectra, settles the clear cases. The sampler takes the others.
     """
     y, rng = np.log(real), np.random.default_rng(hypotheses[0].seed)
-    likelihoods = [Likelihood(each, each.model.frequency_hz, error) for each in hypotheses]
-    log_evidence = np.transpose([_rough_evidence(likelihood, y) for likelihood in likelihoods])
+    log_evidence = np.transpose([_rough_evidence(each, error, y) for each in hypotheses])
     for row in np.flatnonzero(softmax(log_evidence, axis=1).max(axis=1) < 0.99):
         for k, each in enumerate(hypotheses):
-            sampler = Sampler(Likelihood(each, each.model.frequency_hz, error, y=y[row]), y[row], rng)
+            sampler = Sampler(each, each.likelihood(each.model.frequency_hz, error, y=y[row]), y[row], rng)
             sampler.refine()
             log_evidence[row, k] = sampler.log_evidence
     return np.asarray(softmax(log_evidence, axis=1))
 
 
-def _rough_evidence(likelihood: Likelihood, y: FloatArray) -> FloatArray:
-    sample = (likelihood.hypothesis.prior(2**16)[1] - y.mean(axis=0)) @ likelihood.whitener
+def _rough_evidence(hypothesis: Hypothesis, error: MeasurementError, y: FloatArray) -> FloatArray:
+    likelihood = hypothesis.likelihood(hypothesis.model.frequency_hz, error)
+    sample = (hypothesis.prior(2**16)[1] - y.mean(axis=0)) @ likelihood.whitener
     columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2])
 
     def log_mean(rows: FloatArray) -> FloatArray:

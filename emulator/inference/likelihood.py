@@ -1,121 +1,80 @@
-"""How likely a measured spectrum is under one study, as a function of that study's inputs.
+"""The one likelihood: observed = model × mapping + error, where the error is normal.
 
-The data are the logarithms y of the real parts: y = log Z(θ) + error, and the error is normal. Its covariance adds up
-the probe's gain, noise and phase error, the emulator's leave-one-out error, that of interpolation, and any smooth
-discrepancy that the user allows. Inputs are handled as standard normal z, which the study's quantiles turn into θ.
+Its covariance adds up the measurement's error, the model's discrepancy from reality, and the emulator's own error.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import pandas as pd
 from scipy.linalg import solve_triangular
-from scipy.special import ndtr, ndtri
-from scipy.stats import qmc
 
 from emulator.core.arrays import FloatArray
-from emulator.core.errors import InputError
+from emulator.core.threads import by_blocks
 from emulator.simulation.simulator import Simulator
-from emulator.spectra.measurement import MeasurementError
-from emulator.study.study import Study
 
-
-@dataclass(frozen=True, eq=False)
-class Hypothesis:
-    """That a spectrum comes from this study. `model` gives the real parts, from the lowest frequency up."""
-
-    model: Simulator
-    seed: int
-    reactance: Simulator | None  # the imaginary parts, which say how much an error in phase moves the real ones
-
-    @classmethod
-    def of(cls, model: Simulator, seed: int) -> "Hypothesis":
-        if not model.spectrum("real"):
-            raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
-        if not model.population.uncertain.varied:
-            raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
-        imaginary = model.spectrum("imaginary")
-        return cls(model.select(model.spectrum("real")), seed, model.select(imaginary) if imaginary else None)
-
-    @property
-    def study(self) -> Study:
-        return self.model.population
-
-    def log_spectra(self, z: FloatArray) -> FloatArray:
-        return np.log(np.maximum(self.model.means(self._inputs(z)), 1e-300))
-
-    def _inputs(self, z: FloatArray) -> FloatArray:
-        uncertain = self.study.uncertain
-        columns = uncertain.columns_at(uncertain.coupled(ndtr(z)))
-        return np.column_stack([columns[name] for name in self.model.inputs])
-
-    @cached_property
-    def tangents(self) -> FloatArray:
-        """X / R of each of the `starts`."""
-        if self.reactance is None:
-            raise InputError(
-                f"An error in phase needs the imaginary parts, which '{self.model.name}' lacks. Add --phase-sd 0."
-            )
-        return np.asarray(self.reactance.means(self._inputs(self.starts[0])) / np.exp(self.starts[1]))
-
-    def prior(self, count: int) -> tuple[FloatArray, FloatArray]:
-        """Return evenly spread z, and their log spectra."""
-        cube = qmc.Sobol(len(self.study.uncertain.varied), rng=np.random.default_rng(self.seed)).random(count)
-        z = ndtri(cube.clip(1e-9, 1 - 1e-9))
-        return z, self.log_spectra(z)
-
-    @cached_property
-    def starts(self) -> tuple[FloatArray, FloatArray]:
-        return self.prior(4096)
-
-    @cached_property
-    def emulator_covariance(self) -> FloatArray:
-        if (runs := self.model.leave_one_out).empty:
-            return np.zeros((len(self.model.outputs),) * 2)
-        by_output = [
-            np.log(np.abs(rows["predicted"] / rows["observed"])) for _, rows in runs.groupby("output", sort=False)
-        ]
-        if len({len(errors) for errors in by_output}) > 1:  # runs failed for some outputs, so they cannot be paired
-            return np.diag([np.mean(errors**2) for errors in by_output])
-        errors = np.array(by_output)
-        return np.asarray(errors @ errors.T / errors.shape[1])
+MISFIT_P = 1e-3  # the posterior predictive p-value below which a model is taken not to explain the data
 
 
 class Likelihood:
-    """log p(y | z) = `constant` − |`residuals`|² / 2, for log real parts y measured at any frequencies in the band.
+    """log p(y | values) = `constant` − |`residuals`|² / 2, for a model's outputs `values`.
 
-    The model is interpolated to the data, and not the reverse: a spectrum of five points does not hold fourteen.
+    `mapping` is outputs × observations, and picks or interpolates. `covariance` is that of all the errors but the
+    emulator's, and `emulator` is that of its outputs' errors at a typical input.
     """
 
-    def __init__(
-        self,
-        hypothesis: Hypothesis,
-        at_hz: FloatArray,
-        error: MeasurementError,
-        discrepancy_sd: float = 0.0,
-        gain_sd: float = 0.0,
-        y: FloatArray | None = None,
-    ) -> None:
-        self.hypothesis = hypothesis
-        known, wanted = np.log10(hypothesis.model.frequency_hz), np.log10(at_hz)
-        cubic, rougher = (
-            make_interp_spline(known, np.eye(len(known)), k)(wanted).T for k in ((3, 2) if len(known) > 3 else (1, 0))
-        )
-        self.interpolation: FloatArray = cubic
-        between = np.mean(np.square(hypothesis.starts[1][:256] @ (cubic - rougher)), axis=0)
-        smooth = np.exp(-((np.subtract.outer(wanted, wanted) / 0.5) ** 2) / 2)  # correlated over half a decade
-        tangent = np.zeros(len(wanted))
-        if error.phase_sd:  # causality ties the phase to the real part's shape, so take it from the nearest shapes
-            shapes = hypothesis.starts[1] @ cubic
-            nearest = slice(None) if y is None else np.argpartition((shapes - y).var(axis=1), 8)[:8]
-            tangent = np.sqrt(np.square(hypothesis.tangents[nearest] @ cubic).mean(axis=0))
-        covariance = error.covariance(tangent) + gain_sd**2 + discrepancy_sd**2 * smooth
-        factor = np.linalg.cholesky(
-            covariance + cubic.T @ hypothesis.emulator_covariance @ cubic + np.diag(between + 1e-10)
-        )
+    def __init__(self, mapping: FloatArray, covariance: FloatArray, emulator: FloatArray) -> None:
+        self.mapping, self.covariance, self.emulator = mapping, covariance, emulator
+        factor = np.linalg.cholesky(covariance + mapping.T @ emulator @ mapping)
         self.whitener = solve_triangular(factor, np.eye(len(factor)), lower=True).T
         self.constant = -float(np.log(np.diag(factor)).sum())
 
-    def residuals(self, y: FloatArray, log_spectra: FloatArray) -> FloatArray:
-        return np.asarray((y - log_spectra @ self.interpolation) @ self.whitener)
+    def residuals(self, y: FloatArray, values: FloatArray) -> FloatArray:
+        """Return them whitened: independent and standard normal, if these values are the true ones."""
+        return np.asarray((y - values @ self.mapping) @ self.whitener)
+
+    def misfit(self, y: FloatArray, values: FloatArray, sds: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
+        """Return χ², and minus the log likelihood apart from `constant`. `sds` are the emulator's at each row."""
+        if sds is None:
+            squares = np.square(self.residuals(y, values)).sum(axis=1)
+            return squares, squares / 2
+        typical, count = np.sqrt(np.diag(self.emulator)) + 1e-300, len(y)
+
+        def block(rows: FloatArray) -> FloatArray:
+            misses, scales = rows[:, :count], rows[:, count:]
+            loadings = scales[:, :, None] * self.mapping
+            # The last row of the factor of [[Σ, r], [rᵀ, ∞]] is the whitened r.
+            bordered = np.full((len(rows), count + 1, count + 1), 1e300)
+            bordered[:, :-1, :-1] = self.covariance + loadings.mT @ self.emulator @ loadings
+            bordered[:, -1, :-1] = bordered[:, :-1, -1] = misses
+            factor = np.linalg.cholesky(bordered)
+            widths = np.log(np.diagonal(factor, axis1=1, axis2=2)[:, :-1]).sum(axis=1)
+            return np.column_stack([np.square(factor[:, -1, :-1]).sum(axis=1), widths])
+
+        rows = np.hstack([y - values @ self.mapping, (sds / typical).clip(1e-3, 1e4)])
+        known = np.isfinite(rows).all(axis=1)
+        squares, widths = by_blocks(block, np.where(known[:, None], rows.clip(-1e100, 1e100), 1), 2**22 // count**2).T
+        squares = np.where(known, squares, np.nan)
+        return squares, squares / 2 + widths + self.constant
+
+
+def emulator_covariance(model: Simulator, error_of: Callable[[pd.DataFrame], pd.Series]) -> FloatArray:
+    """Return that of the outputs' errors, from the runs that were left out, as `error_of` measures them.
+
+    Correlations from n runs of k outputs are shrunk by n / (n + k), or some combination would seem to have no error.
+    An output that some runs lack cannot be paired with the others, and counts as independent.
+    """
+    if (runs := model.leave_one_out).empty:
+        return np.zeros((len(model.outputs),) * 2)
+    by_output = [errors.to_numpy() for _, errors in error_of(runs).groupby(runs["output"], sort=False)]
+    count = max(map(len, by_output))
+    paired = np.array([errors if len(errors) == count else np.zeros(count) for errors in by_output])
+    covariance = paired @ paired.T / (count + len(paired))
+    np.fill_diagonal(covariance, [np.mean(errors**2) for errors in by_output])
+    return np.asarray(covariance)
+
+
+def smooth(frequency_hz: FloatArray) -> FloatArray:
+    """Return the correlation of a model's discrepancy between frequencies, which fades over half a decade."""
+    decades = np.log10(frequency_hz)
+    return np.asarray(np.exp(-((np.subtract.outer(decades, decades) / 0.5) ** 2) / 2))

@@ -6,26 +6,25 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, softmax
 
 from emulator.core.arrays import BoolArray, FloatArray
-from emulator.inference.likelihood import Likelihood
+from emulator.inference.likelihood import MISFIT_P
+from emulator.inference.marginals import VAGUE
 from emulator.inference.sampler import Sampler
 from emulator.study.study import THICKNESSES, Study
 
 ADEQUATE, _WANTED, _ROUNDS = 100, 250, 16  # effective draws needed and aimed at, and the rounds allowed for that
-_MISFIT_P = 1e-3
 _RELEVANT = 1e-3  # the least probability of a tissue at which its own inputs are still estimated
-_VAGUE = 0.75  # of the prior's sd
 
 
 class Posterior:
     """Equally probable hypotheses, each sampled as far as some result needs it."""
 
-    def __init__(self, likelihoods: Sequence[Likelihood], y: FloatArray, rng: np.random.Generator) -> None:
+    def __init__(self, samplers: Sequence[Sampler], y: FloatArray) -> None:
         self._y, self._points = y, len(y)
-        self._studies = [likelihood.hypothesis.study for likelihood in likelihoods]
-        self._samplers = [Sampler(likelihood, y, rng) for likelihood in likelihoods]
-        self._all = np.ones(len(likelihoods), bool)
+        self._studies = [sampler.hypothesis.study for sampler in samplers]
+        self._samplers = samplers
+        self._all = np.ones(len(samplers), bool)
         self._has = {name: np.array([_has(s, name) for s in self._studies]) for name in inferred(self._studies)}
-        due = set(range(len(likelihoods)))
+        due = set(range(len(samplers)))
         while due:
             for k in sorted(due):
                 self._samplers[k].refine()
@@ -61,7 +60,7 @@ class Posterior:
     @property
     def fitted(self) -> FloatArray:
         """The posterior mean of the model's log spectrum, at the measured frequencies."""
-        means = [s.weights @ s.log_spectra @ s.likelihood.interpolation for s in self._samplers]
+        means = [s.weights @ s.log_spectra @ s.likelihood.mapping for s in self._samplers]
         return np.asarray(self._shares(self._all) @ means)
 
     def summary(self) -> dict[str, object]:
@@ -69,11 +68,11 @@ class Posterior:
         share, size = self._shares(self._all), 1 / self._scatter(self._all).sum()
         p_value = share @ [s.weights @ chdtrc(self._points, s.misfit) for s in self._samplers]
         row: dict[str, object] = {
-            "fits_model": bool(p_value >= _MISFIT_P),
+            "fits_model": bool(p_value >= MISFIT_P),
             "fit_p_value": p_value,
             "effective_samples": size,
         }
-        if p_value < _MISFIT_P:
+        if p_value < MISFIT_P:
             return row | {"note": "no study could have produced this spectrum"}
         if size < ADEQUATE:
             return row | {"note": "the sampler did not converge: is the noise set too low?"}
@@ -91,7 +90,7 @@ class Posterior:
             values, weights = np.hstack([(values, w * s.weights) for w, s, values, _ in parts])
             limits = np.quantile(values, [0.5, 0.05, 0.95], weights=weights, method="inverted_cdf")
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), limits, strict=True))
-            if sum(w * narrowing for w, *_, narrowing in parts) > _VAGUE:
+            if sum(w * narrowing for w, *_, narrowing in parts) > VAGUE:
                 vague.append(name)
         return row | {
             "undetermined": ", ".join(vague),
@@ -135,7 +134,7 @@ def _has(study: Study, name: str) -> bool:
 
 def _marginal(sampler: Sampler, name: str) -> tuple[FloatArray, float]:
     """Return an input's draws, and their sd over the prior's on the scale on which the prior is uniform."""
-    study = sampler.likelihood.hypothesis.study
+    study = sampler.hypothesis.study
     if name not in study.uncertain.varied:
         return np.full(len(sampler.z), study.uncertain.fixed[name]), 0.0
     u = study.uncertain.coupled(ndtr(sampler.z))[:, list(study.uncertain.varied).index(name)]

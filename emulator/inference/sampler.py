@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from emulator.core.arrays import FloatArray
+from emulator.inference.hypotheses import Hypothesis
 from emulator.inference.likelihood import Likelihood
 
 _PATCHES, _DRAWS = 64, 12  # a round, and a patch
@@ -23,9 +24,9 @@ _LONGEST_STEP = 1.5  # in the prior's sd. A full Gauss–Newton step overshoots 
 class Sampler:
     """Call `refine` until `effective_size` is enough. `z`, `log_spectra` and `misfit` (χ²) have a draw a row."""
 
-    def __init__(self, likelihood: Likelihood, y: FloatArray, rng: np.random.Generator) -> None:
-        self.likelihood, self._y, self._rng = likelihood, y, rng
-        z, log_spectra = likelihood.hypothesis.starts
+    def __init__(self, hypothesis: Hypothesis, likelihood: Likelihood, y: FloatArray, rng: np.random.Generator) -> None:
+        self.hypothesis, self.likelihood, self._y, self._rng = hypothesis, likelihood, y, rng
+        z, log_spectra = hypothesis.starts
         misfit = np.square(likelihood.residuals(y, log_spectra)).sum(axis=1)
         self._centres = z[np.argpartition(misfit, _PATCHES)[:_PATCHES]]
         for _ in range(2):
@@ -51,7 +52,7 @@ class Sampler:
         z = np.vstack(
             list(means[:, None] + self._rng.normal(size=(_PATCHES, _DRAWS, means.shape[1])) @ np.linalg.inv(roots))
         )
-        log_spectra = self.likelihood.hypothesis.log_spectra(z)
+        log_spectra = self.hypothesis.log_spectra(z)
 
         affine = np.concatenate([roots, -means[:, None] @ roots], axis=1)  # (z, 1) × affine is standard normal
         exponents = -(affine @ affine.mT).reshape(_PATCHES, -1) / 2
@@ -72,7 +73,7 @@ class Sampler:
         """Return the mean and precision of the linearised posterior, tethered to each centre with a random strength."""
         d, step = centres.shape[1], 1e-3
         nearby = centres[:, None] + step * np.eye(d + 1, d, k=-1)
-        log_spectra = self.likelihood.hypothesis.log_spectra(nearby.reshape(-1, d)).reshape(_PATCHES, d + 1, -1)
+        log_spectra = self.hypothesis.log_spectra(nearby.reshape(-1, d)).reshape(_PATCHES, d + 1, -1)
         residuals = self.likelihood.residuals(self._y, log_spectra)
         jacobian = (residuals[:, 1:] - residuals[:, :1]) / step
         tether = 2 ** self._rng.uniform(*_TETHER_OCTAVES, (_PATCHES, 1, 1))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 
-from emulator.report import questions, sensitivity, spectra, style, tissue, uncertainty
+from emulator.report import calibration, questions, sensitivity, spectra, style, tissue, uncertainty
 from emulator.report.results import StudyResults
 from emulator.report.separability import roc_curves
 from emulator.report.validation import save_validation
@@ -17,6 +17,10 @@ Saver = Callable[[Path], None]
 _Panel = tuple[str, Callable[..., Axes]]  # a title, and what draws on `ax`
 _Layout = tuple[str, Sequence[_Panel], int, tuple[float, float]]  # a name, panels, columns, and a panel's inches
 
+_CALIBRATED: dict[str, Callable[..., Axes]] = {
+    "calibrated_check": calibration.predictive_check,
+    "calibrated_robustness": uncertainty.auc_ranges,
+}
 _CURVES = {"fascia": "d_fascia_mm", "offset": "probe_offset_mm", "learning": "patients_a_tissue"}
 
 
@@ -82,6 +86,13 @@ def _of_unknowns(r: StudyResults) -> Iterator[_Layout]:
             ranges, drivers = own("robustness", against=other), own("drivers", against=other)
             yield f"robustness-{k}", [(title, partial(uncertainty.auc_ranges, ranges))], 1, (4.2, 3.1)
             yield f"drivers-{k}", [(title, partial(uncertainty.driver_bars, drivers))], 1, (4.2, 3.1)
+        for table, draw in _CALIBRATED.items():
+            yield (
+                table.replace("_", "-"),
+                [("Calibrated", partial(draw, own(table)))] * bool(len(own(table))),
+                1,
+                (4.2, 3.1),
+            )
         for k, name in enumerate(r.distinct("sweep", "input", comparison=group), 1):
             curves = partial(uncertainty.sweep_curves, own("sweep", input=name), name)
             yield f"sweep-{k}", [(input_words(name).removeprefix("the ").capitalize(), curves)], 1, (4.2, 4.0)

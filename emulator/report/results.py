@@ -27,6 +27,7 @@ class StudyResults:
     warnings: Sequence[str] = ()
     findings: Sequence[str] = ()  # at most five, which open the report
     details: Sequence[str] = ()
+    calibrated: Sequence[str] = ()  # the only ones that are fitted to measurements
     accuracy: str = ""
     disagreements: Sequence[str] = ()  # with the paper
 

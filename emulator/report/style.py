@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import wraps
 from itertools import cycle
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, Literal, ParamSpec
 
 import matplotlib as mpl
 import matplotlib.style
@@ -25,6 +25,7 @@ from emulator.tables import read_table
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 GREY = "#777777"
 
+_TABLES = (pd.DataFrame, pd.DataFrame | None)
 _P = ParamSpec("_P")
 _FAMILIES = (
     ("thyroid", "parathyroid", "lymph-node", "fat"),
@@ -97,7 +98,7 @@ def drawing(draw: Callable[_P, Axes]) -> Callable[_P, Axes]:
             warnings.filterwarnings("ignore", "Glyph .* missing")  # seaborn lays out before the fonts are chosen
             given = signature.bind(*arguments, **options)
             for name, value in given.arguments.items():
-                if signature.parameters[name].annotation is pd.DataFrame and isinstance(value, str | Path):
+                if signature.parameters[name].annotation in _TABLES and isinstance(value, str | Path):
                     given.arguments[name] = read_table(value)
             ax = draw(*given.args, **given.kwargs)
         make_legible(ax)
@@ -119,9 +120,18 @@ def axes(ax: Axes | None) -> Axes:
 def panels(
     stem: Path, count: int = 1, columns: int = 3, size: tuple[float, float] = (3.6, 3.0)
 ) -> Iterator[list[Axes]]:
-    """Yield `count` axes of `size` inches to draw on, then save their figure as `stem`.png and `stem`.svg."""
+    """Yield `count` axes of `size` inches to draw on, then save their figure."""
     columns = min(columns, count)
     rows = -(-count // columns)
+    with canvas(stem, (size[0] * columns, size[1] * rows)) as figure:
+        yield [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+
+
+@contextmanager
+def canvas(
+    stem: Path, size: tuple[float, float], layout: Literal["constrained"] | None = "constrained"
+) -> Iterator[Figure]:
+    """Yield an empty figure of `size` inches, then save it as `stem`.png and `stem`.svg."""
     look = {
         **sns.axes_style("ticks"),
         **sns.plotting_context("paper", font_scale=1.05),
@@ -134,8 +144,7 @@ def panels(
         "svg.hashsalt": "eis-emulator",
     }
     with mpl.style.context(["default", look]):
-        figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-        yield [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+        yield (figure := Figure(figsize=size, layout=layout))
         make_legible(figure)
         for kind in ("png", "svg"):
             with atomic_write(stem.with_name(f"{stem.name}.{kind}")) as path:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import pandas as pd
+
 from emulator.spectra.instrument import Instrument
 
 _INPUTS = {
@@ -44,6 +46,19 @@ def output_words(name: str, instrument: Instrument | None) -> str:
     if output and output.scale == "tissue" and output.frequency_hz:
         return f"{'impedance' if output.quantity == 'real' else 'reactance'} at {hertz(output.frequency_hz)}"
     return name
+
+
+def observation_words(rows: pd.DataFrame) -> "pd.Series[str]":
+    """Name each row of a table of observations: `Z1`, or `median of Z1 in thyroid`."""
+
+    def words(row: pd.Series) -> str:
+        statistic, tissue, against = (
+            row[name] if isinstance(row.get(name), str) else "" for name in ("statistic", "tissue", "against")
+        )
+        whose = f" against {against}" if against else f" in {tissue}" if tissue and statistic != "auc" else ""
+        return (f"{statistic.replace('auc', 'AUC')} of " if statistic else "") + f"{row['output']}{whose}"
+
+    return pd.Series([words(row) for _, row in rows.iterrows()], rows.index, dtype="str")
 
 
 def tissue_words(label: str) -> str:

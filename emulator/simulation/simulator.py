@@ -89,6 +89,10 @@ class Simulator(ABC):
 
     # What follows describes an error, which only an emulator has.
 
+    def summaries(self, x: FloatArray) -> FloatArray:
+        """As `means`, but return rows × outputs × (median, sd, low, high)."""
+        return np.asarray(self.means(x)[:, :, None] * [1, 0, 1, 1])
+
     @property
     def leave_one_out(self) -> pd.DataFrame:
         return pd.DataFrame(columns=["output", "observed", "predicted"])

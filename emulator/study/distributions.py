@@ -28,12 +28,18 @@ class _Bounded(Record):
         return np.clip(self._quantile(probability), self.low, self.high)
 
     def probability(self, values: FloatArray) -> FloatArray:
-        """Map values back to probabilities, keeping 3.7 sd from the ends, where a value may stand exactly."""
-        grid = ndtr(np.linspace(-3.7, 3.7, 2001))
-        return np.asarray(np.interp(values, self.quantile(grid), grid))
+        """Map values back to probabilities."""
+        return np.clip(self._probability(np.clip(values, self.low, self.high)), 0, 1)
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        """Return it up to a constant, for values within the bounds."""
+        return np.zeros_like(values)
 
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.low + probability * (self.high - self.low)
+
+    def _probability(self, values: FloatArray) -> FloatArray:
+        return (values - self.low) / (self.high - self.low)
 
     def __str__(self) -> str:
         shape = self.model_dump(exclude={"low", "high", "shared"})
@@ -56,12 +62,21 @@ class LogUniform(_Bounded):
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.low * (self.high / self.low) ** probability
 
+    def _probability(self, values: FloatArray) -> FloatArray:
+        return np.asarray(np.log(values / self.low) / np.log(self.high / self.low))
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        return -np.log(values)
+
 
 class _Truncated(_Bounded):
     """A standard normal variable, stretched and then truncated (not clipped) to the bounds."""
 
-    def _standard_bounds(self) -> FloatArray:
+    def _standard(self, values: FloatArray) -> FloatArray:
         raise NotImplementedError
+
+    def _standard_bounds(self) -> FloatArray:
+        return self._standard(np.array([self.low, self.high]))
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -73,6 +88,13 @@ class _Truncated(_Bounded):
         below, above = ndtr(self._standard_bounds())
         return np.asarray(ndtri(below + probability * (above - below)))
 
+    def _probability(self, values: FloatArray) -> FloatArray:
+        below, above = ndtr(self._standard_bounds())
+        return np.asarray((ndtr(self._standard(values)) - below) / (above - below))
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        return -np.square(self._standard(values)) / 2
+
 
 class Normal(_Truncated):
     """`mean` and `sd` are those before truncation."""
@@ -81,8 +103,8 @@ class Normal(_Truncated):
     mean: Number
     sd: Number = Field(gt=0)
 
-    def _standard_bounds(self) -> FloatArray:
-        return np.array([(bound - self.mean) / self.sd for bound in (self.low, self.high)])
+    def _standard(self, values: FloatArray) -> FloatArray:
+        return (values - self.mean) / self.sd
 
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.mean + self.sd * self._standard_quantile(probability)
@@ -96,8 +118,11 @@ class LogNormal(_Truncated):
     median: Number = Field(gt=0)
     geometric_sd: Number = Field(gt=1)
 
-    def _standard_bounds(self) -> FloatArray:
-        return np.asarray(np.log(np.array([self.low, self.high]) / self.median) / np.log(self.geometric_sd))
+    def _standard(self, values: FloatArray) -> FloatArray:
+        return np.asarray(np.log(values / self.median) / np.log(self.geometric_sd))
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        return super().log_density(values) - np.log(values)
 
     def _quantile(self, probability: FloatArray) -> FloatArray:
         return self.median * self.geometric_sd ** self._standard_quantile(probability)

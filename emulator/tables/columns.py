@@ -30,7 +30,7 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return table.rename(columns={old: new for old, new in found.items() if old is not None})
 
 
-def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str]) -> None:
+def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str], what: str = "an input") -> None:
     """A misspelt input would pass through, and the result would silently take the default in its place."""
     columns = table.columns.tolist()
     unset = [name for name in scalars if name not in columns]
@@ -40,7 +40,7 @@ def refuse_near_misses(table: pd.DataFrame, scalars: Sequence[str]) -> None:
         meant = without_unit.get(word) or next(iter(get_close_matches(word, unset, cutoff=0.85)), None)
         if meant:
             raise InputError(
-                f"column '{column}' is not an input. Did you mean '{meant}'? If not, give it a more distinct name."
+                f"column '{column}' is not {what}. Did you mean '{meant}'? If not, give it a more distinct name."
             )
 
 

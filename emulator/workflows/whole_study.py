@@ -28,7 +28,8 @@ from emulator.workflows.sources import Source, Sources, loaded
 _TABLES = (
     "validation validation_runs sensitivity interactions convergence main_effects frequencies published_prcc spectra "
     "potential auc roc_curves scores patients protocol learning features placements fascia fascia_limits offset "
-    "worlds robustness drivers unknowns sweep best_frequencies measured"
+    "worlds robustness drivers unknowns sweep best_frequencies measured calibrated calibrated_check calibrated_worlds "
+    "calibrated_robustness calibrated_frequencies"
 )
 _ALWAYS = {"auc": ["feature", "auc", "low", "high"], "scores": ["classifier", "level", "auc", "accuracy"]}
 
