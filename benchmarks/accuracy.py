@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import emulator as eis
 from emulator.cohorts.patients import measured
-from emulator.study.files import BUILT_IN, PAPER_STUDIES
+from emulator.study.files import BUILT_IN, PAPER_STUDIES, SURGERY_STUDIES
 
 INDICES = ["Z1", "Z14", "fmid"]
 
@@ -204,27 +204,33 @@ def cohorts():
 
 
 def inference():
-    """Calibration on 800 solved spectra with measurement error, 400 of them with fascia."""
+    """Calibration on 800 solved spectra with measurement error: of surgery, complex and real, and then the paper's."""
     rng, error = np.random.default_rng(1013), eis.MeasurementError()
-    parts = [measured(solved(name).head(200), eis.load_study(name).instrument, error, rng) for name in PAPER_STUDIES]
-    truth = pd.concat(parts, ignore_index=True)
-    found = eis.infer(truth.filter(regex=r"^Z\d+$")).table
-    print(
-        "fit", found["fits_model"].mean(), "effective samples", found["effective_samples"].quantile([0, 0.5]).tolist()
-    )
-    inputs = [name for name in truth if f"{name}_low" in found]
-    show(
-        [
-            {
-                name: truth[name].between(found[f"{name}_low"], found[f"{name}_high"])[truth[name].notna()].mean()
-                for name in inputs
-            }
-        ]
-    )
-    for column, sign in {"p_parathyroid": "d_para_mm", "p_fascia": "d_fascia_mm"}.items():
-        bins = pd.cut(found[column], [-1, 0.05, 0.35, 0.65, 0.95, 1])
-        observed = truth[sign].notna().groupby(bins)
-        show({column: found[column].groupby(bins).mean(), "observed": observed.mean(), "spectra": observed.size()})
+    for studies, parts in ((SURGERY_STUDIES, "ZX"), (SURGERY_STUDIES, "Z"), (PAPER_STUDIES, "ZX")):
+        runs = [(eis.load_study(name), solved(name, 200, 3001)) for name in studies]
+        noisy = [measured(each, study.instrument, error, rng).assign(tissue=study.label) for study, each in runs]
+        truth = pd.concat(noisy, ignore_index=True)
+        found = eis.infer(truth.filter(regex=rf"^[{parts}]\d+$"), studies).table
+        print(f"\n{studies[0]}… from {parts}: {found['fits_model'].mean():.2%} fit")
+        known = {name: (truth[name] + found[name]).notna() for name in truth if f"{name}_low" in found}
+        inside = {
+            name: truth[name].between(found[f"{name}_low"], found[f"{name}_high"])[rows] for name, rows in known.items()
+        }
+        print({name: round(float(each.mean()), 3) for name, each in inside.items()})
+        tissues = truth["tissue"].unique()
+        stated = pd.concat([found[f"p_{each}"] for each in tissues], ignore_index=True)
+        observed = pd.concat([truth["tissue"] == each for each in tissues], ignore_index=True)
+        bins = pd.cut(stated, [-1, 0.05, 0.35, 0.65, 0.95, 1])
+        show(
+            {"p": stated.groupby(bins).mean(), "observed": observed.groupby(bins).mean(), "count": bins.value_counts()}
+        )
+        print(
+            "accuracy",
+            (
+                found[[f"p_{each}" for each in tissues]].fillna(0).to_numpy().argmax(axis=1)
+                == pd.factorize(truth["tissue"])[0]
+            ).mean(),
+        )
 
 
 SECTIONS = (solver, shipped, hundred_runs, adaptive, functions, sobol_intervals, sobol_on_solver, cohorts, inference)

@@ -12,8 +12,8 @@ from .emulation.training import train as train
 from .emulation.validation import validate as validate
 from .experiments.agreement import compare as compare
 from .experiments.calibration import calibrate as calibrate
+from .experiments.identification import infer as infer
 from .experiments.robustness import robustness as robustness
-from .inference.batch import infer as infer
 from .sensitivity.analysis import correlate as correlate
 from .sensitivity.analysis import sensitivity_analysis as sensitivity_analysis
 from .separability import classify as classify
@@ -22,8 +22,10 @@ from .simulation.design import hypercube as hypercube
 from .simulation.runs import simulate as simulate
 from .simulation.simulator import Simulator as Simulator
 from .simulation.solver import Solver as Solver
+from .simulation.solver import cell_constant as cell_constant
+from .spectra.files import read_spectra as read_spectra
 from .spectra.measurement import MeasurementError as MeasurementError
-from .spectra.reading import read_spectra as read_spectra
+from .spectra.resistivity import resistivity as resistivity
 from .spectra.summary import indices as indices
 from .study.distributions import LogNormal as LogNormal
 from .study.distributions import LogUniform as LogUniform

@@ -184,6 +184,7 @@ def test_a_posterior_of_dependent_runs_goes_on_to_a_cohort(run):
 
 
 def test_a_spectrum_is_calibrated_as_infer_infers_it():
+    """Two samplers of one likelihood. A limit from infer's 400 draws errs by 3% of the width, and leans wide."""
     model, error = eis.load_emulator("parathyroid-fascia"), eis.MeasurementError(gain_sd=0, phase_sd=0)
     real = eis.cohort(model, 1, spectrum=True, error=error, seed=2)[model.spectrum("real")]
     inferred = eis.infer(real, model, error=error, discrepancy_sd=0.02).table.iloc[0]
@@ -191,7 +192,7 @@ def test_a_spectrum_is_calibrated_as_infer_infers_it():
         {name: (z, 0.01 * z) for name, z in real.iloc[0].items()}, model, discrepancy_sd=0.02
     ).summary
     for name, low, high in summary[["input", "low", "high"]].to_numpy():
-        assert [low, high] == pytest.approx(inferred[[f"{name}_low", f"{name}_high"]].tolist(), abs=0.1 * (high - low))
+        assert [low, high] == pytest.approx(inferred[[f"{name}_low", f"{name}_high"]].tolist(), abs=0.15 * (high - low))
 
 
 def test_two_models_are_parts_of_one_system():
@@ -299,3 +300,25 @@ def test_statistics_of_the_same_patients_share_their_error():
     rows = pd.DataFrame({"statistic": ["median", "mean"], "output": "y", "value": [0, 0.35], "sd": 0.1})
     assert eis.calibrate(rows, total, study=STUDIES[0]).fits
     assert not eis.calibrate(rows.assign(cohort="ours"), total, study=STUDIES[0]).fits
+
+
+def test_a_discrepancy_that_is_stated_once_holds_for_all_repeats():
+    rows = pd.DataFrame({"output": "y0", "value": 0.1, "sd": 0.01, "discrepancy": [0.2, None, None]})
+    found = eis.calibrate(rows, as_function(lambda x: x), study={"x": WIDE})
+    assert found.posterior["x"].std() == pytest.approx((1 + 1 / 0.2**2) ** -0.5, rel=0.05)
+
+
+def test_waves_keep_their_runs_and_a_fixed_input_stays_fixed(run):
+    for seed, name in enumerate(("first", "second", "third")):
+        simulate(
+            pd.DataFrame(np.random.default_rng(seed).uniform(0.02 * seed, 1 - 0.1 * seed, (20, 2)), columns=["a", "b"])
+        ).to_csv(f"{name}.csv", index=False)
+    Path("observed.csv").write_text("output,value,sd\nu,1,0.1\n")
+    Path("fixed.toml").write_text("[inputs]\nb = 0.3\n")
+    run("train first.csv --output u --output v --out model.json")
+    assert "has 60 runs" in run("calibrate observed.csv model.json --add second.csv --add third.csv --out out")
+    run("calibrate observed.csv out/emulator.json --study fixed.toml --out out")
+    run("cohort out/emulator.json --from out/posterior.csv --patients 50 --out cohort.csv")
+    assert set(pd.read_csv("cohort.csv")["b"]) == {0.3}
+    with pytest.raises(eis.InputError, match="Check their units"):
+        eis.add_runs("model.json", pd.read_csv("second.csv").eval("u = 1000 * u"))

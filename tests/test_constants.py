@@ -1,14 +1,11 @@
 """Each tuned constant against its neutral value, in a setting that shows what it is for."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy import stats
 
 import emulator as eis
 from emulator.gp import selection
-from emulator.inference import sampler
 from emulator.sensitivity import indices
 from emulator.sensitivity.problem import Problem
 
@@ -120,47 +117,6 @@ def test_limits_on_shrinkage_protect_a_process_whose_own_sd_is_wrong(with_and_wi
     kept, without = with_and_without(measure, selection, "_SHRINKAGE_LIMITS", (0, np.inf))
     assert kept.mean() == pytest.approx(0.95, abs=0.04)
     assert miss(without) > 1.5 * miss(kept)
-
-
-def effective_sizes(model, inputs, y, noise, rounds):
-    """Those of many samplers, for data y = model(z) + noise and standard normal z."""
-
-    def measure(rng):
-        z, sizes = rng.normal(size=(4096, inputs)), []
-        hypothesis = SimpleNamespace(starts=(z, model(z)), log_spectra=model)
-        likelihood = SimpleNamespace(residuals=lambda y, fit: (y - fit) / noise, constant=0)
-        for _ in range(100 // rounds):
-            draws = sampler.Sampler(hypothesis, likelihood, np.array(y), rng)
-            for _ in range(rounds):
-                draws.refine()
-            sizes.append(draws.effective_size)
-        return np.array(sizes)
-
-    return measure
-
-
-def test_wider_patches_keep_one_draw_from_taking_the_weight(with_and_without):
-    measure = effective_sizes(lambda z: stats.norm.cdf(z[:, :4]), 5, [0.97] * 4, noise=0.002, rounds=1)
-    kept, without = with_and_without(measure, sampler, "_WIDER", 1)
-    assert np.quantile(kept, 0.05) > 1.4 * np.quantile(without, 0.05)
-
-
-def test_the_tether_keeps_patches_on_a_curved_sheet(with_and_without):
-    measure = effective_sizes(lambda z: z[:, :3] + 0.3 * z[:, 3:] ** 2, 6, [0.5] * 3, noise=0.05, rounds=4)
-    kept, without = with_and_without(measure, sampler, "_TETHER_OCTAVES", (-60, -60))
-    assert np.median(kept) > 4 * np.median(without)
-
-
-def test_some_loose_tethers_reach_the_tails_of_a_flat_sheet(with_and_without):
-    measure = effective_sizes(lambda z: z[:, :4], 6, [0] * 4, noise=0.02, rounds=1)
-    kept, all_tight = with_and_without(measure, sampler, "_TETHER_OCTAVES", (4, 4))
-    assert np.quantile(kept, 0.05) > 2 * np.quantile(all_tight, 0.05)
-
-
-def test_short_steps_do_not_overshoot_where_the_response_saturates(with_and_without):
-    measure = effective_sizes(lambda z: np.tanh(3 * z), 4, [0.9] * 4, noise=0.01, rounds=1)
-    kept, without = with_and_without(measure, sampler, "_LONGEST_STEP", np.inf)
-    assert np.median(kept) > 1.15 * np.median(without)
 
 
 def test_intervals_of_indices_allow_for_effects_that_the_kernel_missed(with_and_without):

@@ -15,7 +15,7 @@ from emulator.emulation.training import train
 from emulator.simulation.design import hypercube
 from emulator.simulation.runs import simulate
 from emulator.simulation.solver import Solver
-from emulator.spectra.reading import read_spectra
+from emulator.spectra.files import read_spectra
 from emulator.spectra.summary import indices
 from emulator.study.files import load_study
 from emulator.tables import read_table

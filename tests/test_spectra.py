@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from emulator.cli import app
 from emulator.core.errors import Caution, InputError
 from emulator.spectra.dispersion import FREQUENCIES_HZ, mid_frequency
-from emulator.spectra.reading import read_spectra
+from emulator.spectra.files import read_spectra
 from emulator.spectra.summary import indices
 from emulator.tables import read_table
 

@@ -10,7 +10,7 @@ from emulator.cli import options
 from emulator.cli.output import progress, result_names, show, write_tables
 from emulator.core import limits
 from emulator.core.errors import InputError
-from emulator.core.ownership import results_folder
+from emulator.core.ownership import result_file, results_folder
 
 
 def calibrate(
@@ -22,8 +22,9 @@ def calibrate(
         float, typer.Option(metavar="S", help="Allow the model an error of this fraction of each value.")
     ] = 0.0,
     add: Annotated[
-        Path | None, typer.Option(metavar="RUNS", help="A further wave: train on these runs too, then calibrate.")
+        list[Path] | None, typer.Option(metavar="RUNS", help="A further wave: train on these runs too. Repeats.")
     ] = None,
+    failed: options.Failed = None,
     runs: Annotated[
         int | None,
         typer.Option(
@@ -52,11 +53,13 @@ def calibrate(
         raise InputError("--add trains one emulator, so name only one.")
     error = MeasurementError(gain_sd=gain_sd, noise_sd=noise_sd, phase_sd=phase_sd)
     files = result_names("posterior summary check calibration not_ruled_out next_runs", figures="corner check")
-    files += ["emulator.json"] * bool(add)
-    inputs = [observed, *models, *(study or ()), add]
+    inputs, extended = [observed, *models, *(study or ()), *(add or ())], None
     with results_folder(out, "calibrate", files, inputs=inputs, overwrite=overwrite) as folder:
-        if extended := add and add_runs(models[0], add, seed=seed, progress=progress):
-            save_emulator(extended, folder / "emulator.json")
+        if add:  # a result of its own, which holds the runs, and so outlasts any other calibration in this folder
+            with result_file(out / "emulator.json", "calibrate", inputs=inputs, overwrite=overwrite) as path:
+                extended = add_runs(models[0], add, failed=options.failure_codes(failed), seed=seed, progress=progress)
+                save_emulator(extended, path)
+            print(f"Wrote {out / 'emulator.json'}, which has {len(extended.runs):,} runs.\n")
         warnings.filterwarnings("ignore", "There is no posterior")  # the command says it at more length
         found = calibration.calibrate(
             observed,
@@ -87,7 +90,9 @@ def calibrate(
     print("", *found.describe(), sep="\n")
     share = f"{100 * found.share_not_ruled_out:.3g}%"
     print(f"Not ruled out: {share} of the prior, where every observation is within {found.cutoff:.2g} sds.")
-    if len(next_runs):
+    if study and "world" in found.posterior:
+        print("These worlds are of that --study, so give it to `robustness` and `cohort` too.")
+    if len(next_runs) and len(models) == 1:
         model = out / "emulator.json" if add else models[0]
         print(f"For another wave, run the simulator on {out / 'next_runs.csv'}, and calibrate {model} with --add.")
     print(f"\nWrote {out}")

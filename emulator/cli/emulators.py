@@ -123,6 +123,8 @@ def cohort(
     phase_sd: options.PhaseSd = None,
     placements: Annotated[int, typer.Option(min=1, metavar="N", help="Measure each patient N times.")] = 1,
     spectrum: Annotated[bool, typer.Option("--spectrum", help="Keep the whole complex spectrum.")] = False,
+    cole: options.Cole = False,
+    phase: options.Phase = False,
     worlds: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Draw --patients in each of N ways that nature might be.")
     ] = None,
@@ -152,6 +154,8 @@ def cohort(
         error=error,
         placements=placements,
         spectrum=spectrum,
+        cole=cole,
+        phase=phase,
         worlds=worlds,
         inputs=source,
         seed=seed,

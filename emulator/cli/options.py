@@ -9,7 +9,6 @@ OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file t
 OutDir = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.", file_okay=False)]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved emulator, or a built-in study's name.")]
-Spectra = Annotated[Path, typer.Argument(metavar="SPECTRA", help="A table with a spectrum or a frequency a row.")]
 Runs = Annotated[Path, typer.Argument(metavar="RUNS", help="A table with a run a row: its inputs and its outputs.")]
 OwnStudy = Annotated[str | None, typer.Option("--study", metavar="STUDY", help="The study that the runs came from.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="COL", help="An input to use. Repeats.")]
@@ -36,6 +35,8 @@ Swapped = Annotated[
 Positive = Annotated[
     str | None, typer.Option(metavar="TISSUE", help="The one to detect. By default parathyroid, or else the last.")
 ]
+Cole = Annotated[bool, typer.Option("--cole", help="Add Cole's R0, Rinf, fc and alpha.")]
+Phase = Annotated[bool, typer.Option("--phase", help="Add the phase at the band's ends, and its peak.")]
 GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placement's log gain.")]
 NoiseSd = Annotated[float, typer.Option(metavar="S", help="The sd of the log noise at each frequency.")]
 PhaseSd = Annotated[

@@ -11,9 +11,12 @@ from scipy.special import ndtr
 from emulator.cohorts.given import GivenInputs
 from emulator.cohorts.worlds import Worlds, describes_worlds
 from emulator.core import limits
+from emulator.core.arrays import FloatArray
 from emulator.core.errors import Caution, InputError, caution, listed
 from emulator.emulation.loading import Models, Studies, simulators
 from emulator.simulation.simulator import Simulator, require_poolable
+from emulator.spectra.cole import PARAMETERS
+from emulator.spectra.descriptors import PHASE, cole_parameters, phase_features
 from emulator.spectra.dispersion import NO_DISPERSION, mid_frequency
 from emulator.spectra.instrument import COLUMN, Instrument
 from emulator.spectra.measurement import MeasurementError
@@ -34,6 +37,8 @@ def cohort(
     error: MeasurementError | None = None,
     placements: int = 1,
     spectrum: bool = False,
+    cole: bool = False,
+    phase: bool = False,
     worlds: int | None = None,
     inputs: pd.DataFrame | str | Path | None = None,
     assume_independent: bool = False,
@@ -42,7 +47,8 @@ def cohort(
     """Return `patients` patients for each model: `patient, study, tissue`, the inputs, then the indices.
 
     `study` swaps in other distributions. `error` is applied to the spectrum, and so to its indices, anew for each of
-    `placements` placements of the probe. `spectrum` keeps the whole complex spectrum. The columns `measured` and
+    `placements` placements of the probe. `spectrum` keeps the whole complex spectrum, and `cole` and `phase` add
+    those features of it, as `indices` does. The columns `measured` and
     `instrument` tell `roc` and `classify` which columns a probe can see, and which probe.
 
     With `worlds`, there are `patients` for each model in each world, and a column `world`. With a table of `inputs`,
@@ -59,6 +65,8 @@ def cohort(
         error=error,
         placements=placements,
         spectrum=spectrum,
+        cole=cole,
+        phase=phase,
         worlds=worlds,
         inputs=inputs,
         seed=seed,
@@ -87,6 +95,8 @@ def cohort_chunks(
     error: MeasurementError | None = None,
     placements: int = 1,
     spectrum: bool = False,
+    cole: bool = False,
+    phase: bool = False,
     worlds: int | None = None,
     inputs: pd.DataFrame | str | Path | None = None,
     seed: int = 0,
@@ -105,7 +115,11 @@ def cohort_chunks(
     first_columns = _FIRST_COLUMNS[worlds is None :]
     if taken := [name for name in (*names, *outputs) if name in first_columns + _LAST_COLUMNS or ";" in name]:
         raise InputError(f"A cohort cannot have an input or output named '{taken[0]}'. Rename it in the runs.")
-    parts = [model.select(needed_outputs(model, outputs, error)) for model in members]
+    described = [*PARAMETERS * cole, *PHASE * phase]
+    parts = [
+        model.select(needed_outputs(model, visible_outputs(members, spectrum or bool(described)), error))
+        for model in members
+    ]
     for part in parts:
         part.warn_of_poor_outputs()
 
@@ -116,7 +130,7 @@ def cohort_chunks(
         caution("No input has `shared` above 0, so the worlds are all alike.")
     if inputs is not None:
         with opened(inputs) as rows:
-            if describes_worlds(rows):
+            if "world" not in names and describes_worlds(rows):
                 nature = Worlds(studies, worlds or limits.WORLDS, seed).require_unknowns().among(rows, seed)
                 if nature.count < (worlds or 0):
                     raise InputError(f"there are only {nature.count:,} worlds, and not {worlds:,}.")
@@ -127,7 +141,7 @@ def cohort_chunks(
                 ]
     step, total = chunk_patients(members[0], placements), patients * (worlds or 1)
     for k, (part, study) in enumerate(zip(parts, studies, strict=True)):
-        labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs)}
+        labels = {"study": study.name, "tissue": study.label, "measured": ";".join(outputs + described)}
         if (instrument := part.instrument) and instrument.frequencies_hz:
             labels[COLUMN] = str(instrument)
         elif any(each.instrument and each.instrument.frequencies_hz for each in parts):
@@ -154,6 +168,8 @@ def cohort_chunks(
                 table["placement"] = np.tile(np.arange(1, placements + 1), count)
             if error and instrument:
                 table = measured(table, instrument, error, noise)
+            if described and instrument:
+                table = with_descriptors(table, instrument, cole, phase)
             first = np.zeros(len(table), np.int8)
             table = table.assign(
                 **{n: pd.Categorical.from_codes(first, pd.Index([text])) for n, text in labels.items()}
@@ -161,7 +177,9 @@ def cohort_chunks(
             if noted:
                 flat = np.isnan(table["fmid"].to_numpy()).astype(np.int8) if may_be_flat else first
                 table["note"] = pd.Categorical.from_codes(flat, notes)
-            yield table[[name for name in (*first_columns, *names, *outputs, *_LAST_COLUMNS) if name in table]]
+            yield table[
+                [name for name in (*first_columns, *names, *outputs, *described, *_LAST_COLUMNS) if name in table]
+            ]
 
 
 def chunk_patients(model: Simulator, placements: int) -> int:
@@ -182,6 +200,21 @@ def measured(
     if _is_noisy(error):
         read["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), np.transpose([read[name] for name in real]))
     return pd.concat([table.drop(columns=list(read), errors="ignore"), pd.DataFrame(read, table.index)], axis="columns")
+
+
+def with_descriptors(table: pd.DataFrame, instrument: Instrument, cole: bool, phase: bool) -> pd.DataFrame:
+    """Add Cole's parameters and the features of the phase to a table of whole spectra."""
+    real, imaginary = (table[instrument.columns(part)].to_numpy() for part in _PARTS)
+    hertz, z, added = (
+        np.broadcast_to(np.array(instrument.frequencies_hz), real.shape),
+        real + 1j * imaginary,
+        dict[str, FloatArray](),
+    )
+    if cole:
+        added |= dict(zip(PARAMETERS, cole_parameters(hertz, z)[0].T[::2], strict=False))
+    if phase:
+        added |= dict(zip(PHASE, phase_features(hertz, z).T, strict=True))
+    return table.assign(**added)
 
 
 def measurement_error(members: Sequence[Simulator], error: MeasurementError | None) -> MeasurementError | None:

@@ -63,6 +63,11 @@ def result_file(path: Path, command: str, *, inputs: Iterable[object] = (), over
         yield hidden / path.name
 
 
+def commands_by_file(folder: Path) -> dict[str, str]:
+    """Name the command that wrote each result in a folder."""
+    return {entry.name: entry.run.split()[0] for entry in _read(folder)}
+
+
 def _publish(hidden: Path, folder: Path, run: str, inputs: list[object], overwrite: bool) -> None:
     written = sorted(path for path in hidden.rglob("*") if path.is_file())
     new = [_Entry(run, path.relative_to(hidden).as_posix(), digest(path)) for path in written]

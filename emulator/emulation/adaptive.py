@@ -43,7 +43,8 @@ def most_telling(models: Sequence[Emulator], candidates: pd.DataFrame, runs: int
             chosen.append(int(total.argmax()))
             for each in variances:
                 each.observe(chosen[-1])
-    return candidates.iloc[chosen].reset_index(drop=True).assign(design="adaptive")
+    table = candidates.iloc[chosen].reset_index(drop=True)
+    return table if "design" in table else table.assign(design="adaptive")
 
 
 def _require_few(runs: int) -> None:

@@ -10,13 +10,13 @@ from emulator.cohorts.patients import cohort_chunks, spectrum_band
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError, caution
 from emulator.emulation.loading import Models, simulators
-from emulator.inference.measured import spectra_for
+from emulator.experiments.measured import spectra_for
 from emulator.separability import roc
+from emulator.spectra.files import SpectraSource, read_spectra
 from emulator.spectra.instrument import Instrument
 from emulator.spectra.measurement import MeasurementError
-from emulator.spectra.reading import SpectraSource, read_spectra
 from emulator.spectra.summary import indices
-from emulator.study.files import PAPER_STUDIES
+from emulator.study.files import SURGERY_STUDIES
 from emulator.tables.columns import find_column
 
 _PATIENTS = 4000
@@ -37,7 +37,7 @@ class Agreement:
 
 def compare(
     spectra: SpectraSource,
-    models: Models = PAPER_STUDIES,
+    models: Models = SURGERY_STUDIES,
     *,
     label: str | None = None,
     positive: str | None = None,
@@ -84,7 +84,9 @@ def compare(
     if label and (positive or len(set(classes) - {"unlabelled"}) == 2):
         try:
             found = roc(measured.dropna(subset=label), label=label, positive=positive, features=names)
-            areas.append(found.auc.assign(source="measured", positive=found.samples.positive))
+            areas.append(
+                found.auc.assign(source="measured", positive=found.samples.positive, against=found.samples.negative)
+            )
         except InputError as fault:
             if positive:
                 raise
@@ -94,13 +96,15 @@ def compare(
     elif positive:
         raise InputError("--positive needs a column of classes. Name it with --label.")
     for each in comparisons(members):
-        rows = virtual[virtual["study"].isin([study.name for study in each.studies])]
-        found = roc(rows, label="tissue", positive=each.positive, features=names)
-        too_few = rows[names].isna().mean().to_numpy() > 0.1  # the rest are no fair sample
-        found.auc.loc[too_few, ["auc", "low", "high"]] = np.nan
-        areas.append(found.auc.assign(source=each.name, positive=each.positive))
-    columns = ["source", "positive", "feature", "auc", "low", "high", "positives", "negatives"]
+        own = virtual[virtual["study"].isin([study.name for study in each.studies])]
+        for other in dict.fromkeys(study.label for study in each.studies if study.label != each.positive):
+            rows = own[own["tissue"].isin([each.positive, other])]
+            found = roc(rows, label="tissue", positive=each.positive, features=names)
+            too_few = rows[names].isna().mean().to_numpy() > 0.1  # the rest are no fair sample
+            found.auc.loc[too_few, ["auc", "low", "high"]] = np.nan
+            areas.append(found.auc.assign(source=each.name, positive=each.positive, against=other))
 
+    columns = ["source", "positive", "feature", "auc", "low", "high", "positives", "negatives", "against"]
     keys = pd.MultiIndex.from_product([range(1, len(real) + 1), frequency_hz], names=["spectrum", "frequency_hz"])
     long = pd.DataFrame({"class": classes.repeat(len(frequency_hz)), "real": real.ravel()}, keys).dropna().reset_index()
     return Agreement(

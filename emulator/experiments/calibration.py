@@ -75,10 +75,8 @@ class Calibration:
         emulators = [model for model in self._members if isinstance(model, Emulator)]
         if not emulators or self.not_ruled_out.empty:
             return pd.DataFrame()
-        inputs = [model.population.inputs for model in emulators]
-        fixed = {name: value for each in inputs for name, value in each.items() if isinstance(value, float)}
         candidates = self.not_ruled_out.drop(columns="implausibility").drop_duplicates()
-        return most_telling(emulators, candidates.assign(**fixed), runs or 10 * len(self._match.prior.logged))
+        return most_telling(emulators, candidates, runs or 10 * len(self._match.prior.logged))
 
     def describe(self) -> list[str]:
         """Say in words what fits, or what does not, and what is left open."""
@@ -137,14 +135,21 @@ def calibrate(
             raise InputError("--positive is for the AUCs of cohorts, which need a column 'statistic'.")
         forward = Forward.of(members, rows)
         match = Match(forward, forward.likelihood(rows, discrepancy_sd), rows["value"].to_numpy(), seed, progress)
+    for model in forward.members:
+        model.warn_of_poor_outputs()
     varied = forward.uncertain.varied
+    fixed = {
+        n: model.population.uncertain.fixed[n] for model in forward.members for n in model.inputs if n not in varied
+    }
     if "implausibility" in varied:
         raise InputError("An input cannot be named 'implausibility'. Rename it in the runs.")
     places = np.transpose([each.probability(x) for each, x in zip(varied.values(), match.nearest.T, strict=True)])
     values, own = match.predicted(match.nearest[:1024], local=True, capped=not match.fits)
     outputs = np.concatenate([model.outputs for model in forward.members])[forward.mapping.argmax(axis=0)]
     check = _check(rows.assign(output=outputs), match, values, own, match.prior_values, seed)
-    return _result(match, lambda x: pd.DataFrame(x, columns=list(varied)), places, check, forward.members)
+    return _result(
+        match, lambda x: pd.DataFrame(x, columns=list(varied)).assign(**fixed), places, check, forward.members
+    )
 
 
 def of_worlds(summaries: Summaries, discrepancy_sd: float, seed: int, progress: Progress = quietly) -> Calibration:
@@ -172,7 +177,7 @@ def _result(
             "Check their sds, or allow a discrepancy."
         )
     draws = named(match.nearest)
-    summary = marginals(draws.iloc[:, -places.shape[1] :], places)
+    summary = marginals(draws.iloc[:, (first := 0 if members else 1) : first + places.shape[1]], places)
     found = Calibration(
         fits=match.fits,
         p_value=match.p_value,

@@ -4,12 +4,15 @@ from itertools import combinations
 
 import numpy as np
 
+from emulator.cohorts.patients import with_descriptors
 from emulator.experiments.scoring import Recipe, areas, best_classifier, best_of
 from emulator.experiments.trial import Tables, Trial
 from emulator.inference.ceiling import bayes_probabilities
 from emulator.inference.hypotheses import Hypothesis
 from emulator.report.results import BAYES
 from emulator.separability import balanced_threshold
+from emulator.spectra.cole import PARAMETERS
+from emulator.spectra.descriptors import PHASE
 
 CEILING = "ceiling for real parts"
 
@@ -20,6 +23,8 @@ def answer(trial: Trial) -> Tables:
         return {}
     model, positive = trial.comparison.first, trial.test["positive"].to_numpy()
     real = model.spectrum("real")
+    assert model.instrument
+    training, test = (with_descriptors(each, model.instrument, True, True) for each in (trial.training, trial.test))
     recipes = {
         "indices": trial.best["indices"],
         **{
@@ -27,15 +32,17 @@ def answer(trial: Trial) -> Tables:
             for n in (2, 3)
             if n < len(real)
         },
+        "Cole parameters": best_classifier(training, PARAMETERS),
+        "phase features": best_classifier(training, PHASE),
         "real spectrum": best_classifier(trial.training, real),
         "real ratios": best_classifier(trial.training, real, ratios=True),
         "complex spectrum": trial.best["complex spectrum"],
         "complex ratios": best_classifier(trial.training, real + model.spectrum("imaginary"), ratios=True),
     }
-    trained = {name: recipe.trained(trial.training) for name, recipe in recipes.items()}
-    scores = {name: each(trial.test) for name, each in trained.items()}
+    trained = {name: recipe.trained(training) for name, recipe in recipes.items()}
+    scores = {name: each(test) for name, each in trained.items()}
     known = trial.training["positive"].to_numpy()  # chosen for their AUC, some are poorly calibrated at ½
-    cuts = {name: balanced_threshold(each(trial.training), known) for name, each in trained.items()}
+    cuts = {name: balanced_threshold(each(training), known) for name, each in trained.items()}
     if trial.error and trial.error.noise_sd:
         hypotheses = [Hypothesis.of(member, trial.seed) for member in trial.comparison.members]
         probabilities = bayes_probabilities(hypotheses, trial.test[real].to_numpy(), trial.error)

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError, listed, suggest
-from emulator.inference.likelihood import Likelihood, emulator_covariance, smooth
+from emulator.inference.likelihood import Likelihood, error_covariance, held_out, smooth
 from emulator.simulation.simulator import Simulator
 from emulator.study.inputs import UncertainInputs
 from emulator.tables.labels import key
@@ -57,12 +57,13 @@ class Forward:
         outputs = [(k, each) for k, model in enumerate(self.members) for each in model.declared]
         curves = np.array([f"{k} {o.scale} {o.quantity}" if o.frequency_hz else f"{k}:{o.name}" for k, o in outputs])
         along = smooth(np.array([each.frequency_hz or 1 for _, each in outputs])) * (curves[:, None] == curves)
-        stated, relative = rows["discrepancy"].to_numpy(), discrepancy_sd * rows["value"].abs().to_numpy()
+        stated = (self.mapping * rows["discrepancy"].to_numpy()).max(axis=1) @ self.mapping  # one row may state it
+        relative = discrepancy_sd * rows["value"].abs().to_numpy()
         covariance = np.outer(rows["sd"], rows["sd"]) * (np.eye(len(rows)) if correlation is None else correlation)
         covariance += np.diag((1e-9 * rows["value"]) ** 2)
         covariance += np.outer(stated, stated) * (self.mapping.T @ self.mapping)
         covariance += np.outer(relative, relative) * (self.mapping.T @ along @ self.mapping)
-        own = block_diag(*(emulator_covariance(m, lambda r: r["predicted"] - r["observed"]) for m in self.members))
+        own = block_diag(*(error_covariance(list(map(np.subtract, *held_out(m)))) for m in self.members))
         repeated, exact = (
             self.mapping.sum(axis=1) @ self.mapping > 1,
             np.diag(own) @ self.mapping + stated + relative == 0,

@@ -1,99 +1,104 @@
-"""How likely a measured spectrum is under one study, as a function of that study's inputs.
+"""That a spectrum comes from one study: a large sample of the study's spectra, and the likelihood of a reading.
 
-The data are the logarithms y of the real parts: y = log Z(θ) + error, and the error is normal. Its covariance adds up
-the probe's gain, noise and phase error, the emulator's leave-one-out error, that of interpolation, and any smooth
-discrepancy that the user allows. Inputs are handled as standard normal z, which the study's quantiles turn into θ.
+A reading is y = log Z(θ) + error. The error's covariance adds up the probe's gain, noise and phase error, the
+emulator's leave-one-out error, that of interpolation, and any smooth discrepancy that the user allows.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
-from scipy.special import ndtr, ndtri
+from scipy.linalg import block_diag
+from scipy.special import ndtr
 from scipy.stats import qmc
 
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError
-from emulator.inference.likelihood import Likelihood, emulator_covariance, smooth
+from emulator.inference.likelihood import Likelihood, error_covariance, held_out, smooth
+from emulator.inference.readings import Reading
 from emulator.simulation.simulator import Simulator
 from emulator.spectra.measurement import MeasurementError
+from emulator.study.inputs import normal_scores
 from emulator.study.study import Study
+
+_SAMPLE = 2**15  # from half as many to four times as many, the calibration is the same
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The sample's spectra in one form, and the covariance of the emulator's error in that form."""
+
+    values: FloatArray
+    own_error: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """That a spectrum comes from this study. `model` gives the real parts, from the lowest frequency up."""
+    """`z` are the sample's inputs as normal scores. `polar` has log |Z| and then the phase, if the model has both."""
 
-    model: Simulator
-    seed: int
-    reactance: Simulator | None  # the imaginary parts, which say how much an error in phase moves the real ones
+    study: Study
+    frequency_hz: FloatArray
+    z: FloatArray
+    real: View
+    polar: View | None
 
     @classmethod
-    def of(cls, model: Simulator, seed: int) -> "Hypothesis":
-        if not model.spectrum("real"):
+    def of(cls, model: Simulator, seed: int) -> Self:
+        if not (real := model.spectrum("real")):
             raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
-        if not model.population.uncertain.varied:
+        uncertain = model.population.uncertain
+        if not uncertain.varied:
             raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
-        imaginary = model.spectrum("imaginary")
-        return cls(model.select(model.spectrum("real")), seed, model.select(imaginary) if imaginary else None)
+        model = model.select(real, model.spectrum("imaginary"))
+        z = normal_scores(
+            uncertain.coupled(qmc.Sobol(len(uncertain.varied), rng=np.random.default_rng(seed)).random(_SAMPLE))
+        )
+        columns = uncertain.columns_at(ndtr(z))
+        values, count = model.means(np.column_stack([columns[name] for name in model.inputs])), len(real)
+        observed, predicted = held_out(model)
+        errors = [np.log(np.abs(p / o)) for o, p in zip(observed[:count], predicted[:count], strict=True)]
+        views = [View(np.log(np.maximum(values[:, :count], 1e-300)), error_covariance(errors)), None]
+        if values.shape[1] > count:
+            misses = errors * 2  # unless the runs of the two parts can be paired
+            if len({len(each) for each in observed}) == 1:
+                misses = list((_polar(np.transpose(predicted)) - _polar(np.transpose(observed))).T)
+            views[1] = View(_polar(values), error_covariance(misses))
+        return cls(model.population, model.frequency_hz, z, *views)  # type: ignore[arg-type]
 
-    @property
-    def study(self) -> Study:
-        return self.model.population
-
-    def log_spectra(self, z: FloatArray) -> FloatArray:
-        return np.log(np.maximum(self.model.means(self._inputs(z)), 1e-300))
-
-    def _inputs(self, z: FloatArray) -> FloatArray:
-        uncertain = self.study.uncertain
-        columns = uncertain.columns_at(uncertain.coupled(ndtr(z)))
-        return np.column_stack([columns[name] for name in self.model.inputs])
-
-    @cached_property
-    def tangents(self) -> FloatArray:
-        """X / R of each of the `starts`."""
-        if self.reactance is None:
-            raise InputError(
-                f"An error in phase needs the imaginary parts, which '{self.model.name}' lacks. Add --phase-sd 0."
-            )
-        return np.asarray(self.reactance.means(self._inputs(self.starts[0])) / np.exp(self.starts[1]))
-
-    def prior(self, count: int) -> tuple[FloatArray, FloatArray]:
-        """Return evenly spread z, and their log spectra."""
-        cube = qmc.Sobol(len(self.study.uncertain.varied), rng=np.random.default_rng(self.seed)).random(count)
-        z = ndtri(cube.clip(1e-9, 1 - 1e-9))
-        return z, self.log_spectra(z)
-
-    @cached_property
-    def starts(self) -> tuple[FloatArray, FloatArray]:
-        return self.prior(4096)
-
-    @cached_property
-    def _own_error(self) -> FloatArray:
-        return emulator_covariance(self.model, lambda runs: np.log((runs["predicted"] / runs["observed"]).abs()))
+    def view(self, reading: Reading) -> View:
+        return self.polar if reading.polar and self.polar else self.real
 
     def likelihood(
-        self,
-        at_hz: FloatArray,
-        error: MeasurementError,
-        discrepancy_sd: float = 0.0,
-        gain_sd: float = 0.0,
-        y: FloatArray | None = None,
+        self, reading: Reading, error: MeasurementError, discrepancy_sd: float = 0.0, gain_sd: float = 0.0
     ) -> Likelihood:
-        """Return that of log real parts y, measured at any frequencies in the band.
+        """The model is interpolated to the data, and not the reverse: five points do not hold fourteen."""
+        view, parts = self.view(reading), 1 + reading.polar
+        cubic, rougher = _splines(tuple(self.frequency_hz), tuple(reading.at_hz))
+        mapping = block_diag(*[cubic] * parts)
+        between = np.mean(np.square(view.values[:256] @ block_diag(*[cubic - rougher] * parts)), axis=0)
+        tangent = np.zeros(len(reading.at_hz))
+        if error.phase_sd and not reading.polar:
+            if self.polar is None:
+                raise InputError(
+                    f"An error in phase needs the imaginary parts, which '{self.study.name}' lacks. Add --phase-sd 0."
+                )
+            # Causality ties the phase to the real part's shape, so take it from the nearest shapes.
+            nearest = np.argpartition((view.values[:2048] @ cubic - reading.y).var(axis=1), 8)[:8]
+            tangent = np.sqrt(np.square(np.tan(self.polar.values[nearest, len(cubic) :] @ cubic)).mean(axis=0))
+        covariance = reading.covariance(error, tangent) + gain_sd**2 * np.outer(reading.gain, reading.gain)
+        covariance += discrepancy_sd**2 * block_diag(*[smooth(reading.at_hz)] * parts)
+        return Likelihood(mapping, covariance + np.diag(between + 1e-10), view.own_error)
 
-        The model is interpolated to the data, and not the reverse: a spectrum of five points does not hold fourteen.
-        """
-        known, wanted = np.log10(self.model.frequency_hz), np.log10(at_hz)
-        cubic, rougher = (
-            make_interp_spline(known, np.eye(len(known)), k)(wanted).T for k in ((3, 2) if len(known) > 3 else (1, 0))
-        )
-        between = np.mean(np.square(self.starts[1][:256] @ (cubic - rougher)), axis=0)
-        tangent = np.zeros(len(wanted))
-        if error.phase_sd:  # causality ties the phase to the real part's shape, so take it from the nearest shapes
-            shapes = self.starts[1] @ cubic
-            nearest = slice(None) if y is None else np.argpartition((shapes - y).var(axis=1), 8)[:8]
-            tangent = np.sqrt(np.square(self.tangents[nearest] @ cubic).mean(axis=0))
-        covariance = error.covariance(tangent) + gain_sd**2 + discrepancy_sd**2 * smooth(at_hz)
-        return Likelihood(cubic, covariance + np.diag(between + 1e-10), self._own_error)
+
+def _polar(parts: FloatArray) -> FloatArray:
+    real, imaginary = np.hsplit(parts, 2)
+    return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
+
+
+@lru_cache(maxsize=16)
+def _splines(known_hz: tuple[float, ...], wanted_hz: tuple[float, ...]) -> list[FloatArray]:
+    """Return the matrices of a cubic spline in log frequency, and of a rougher one that shows its error."""
+    degrees = (3, 2) if len(known_hz) > 3 else (1, 0)
+    return [make_interp_spline(np.log(known_hz), np.eye(len(known_hz)), k)(np.log(wanted_hz)).T for k in degrees]

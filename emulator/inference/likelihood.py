@@ -3,10 +3,9 @@
 Its covariance adds up the measurement's error, the model's discrepancy from reality, and the emulator's own error.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import solve_triangular
 
 from emulator.core.arrays import FloatArray
@@ -58,19 +57,24 @@ class Likelihood:
         return squares, squares / 2 + widths + self.constant
 
 
-def emulator_covariance(model: Simulator, error_of: Callable[[pd.DataFrame], pd.Series]) -> FloatArray:
-    """Return that of the outputs' errors, from the runs that were left out, as `error_of` measures them.
+def held_out(model: Simulator) -> tuple[list[FloatArray], list[FloatArray]]:
+    """Return each output's values in the runs, and as predicted without them. An exact simulator has one, exact run."""
+    if (runs := model.leave_one_out).empty:
+        return ([np.ones(1)] * len(model.outputs),) * 2
+    by_output = [rows for _, rows in runs.groupby("output", sort=False)]
+    return [rows["observed"].to_numpy() for rows in by_output], [rows["predicted"].to_numpy() for rows in by_output]
+
+
+def error_covariance(errors: Sequence[FloatArray]) -> FloatArray:
+    """Return that of an emulator's outputs, from each one's errors in the runs that were held out.
 
     Correlations from n runs of k outputs are shrunk by n / (n + k), or some combination would seem to have no error.
     An output that some runs lack cannot be paired with the others, and counts as independent.
     """
-    if (runs := model.leave_one_out).empty:
-        return np.zeros((len(model.outputs),) * 2)
-    by_output = [errors.to_numpy() for _, errors in error_of(runs).groupby(runs["output"], sort=False)]
-    count = max(map(len, by_output))
-    paired = np.array([errors if len(errors) == count else np.zeros(count) for errors in by_output])
+    count = max(map(len, errors))
+    paired = np.array([each if len(each) == count else np.zeros(count) for each in errors])
     covariance = paired @ paired.T / (count + len(paired))
-    np.fill_diagonal(covariance, [np.mean(errors**2) for errors in by_output])
+    np.fill_diagonal(covariance, [np.mean(each**2) for each in errors])
     return np.asarray(covariance)
 
 

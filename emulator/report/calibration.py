@@ -17,12 +17,13 @@ _PALE = "#cfcfcf"
 
 @style.drawing
 def marginal(posterior: pd.DataFrame, name: str, prior: pd.DataFrame | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw one input's posterior, and the outline of a sample of its prior."""
+    """Draw one input's posterior, and the outline of a sample of its prior there."""
     ax, whole = style.axes(ax), posterior[name] if prior is None else prior[name]
-    logged = whole.min() > 0 and whole.median() < whole.min() + np.ptp(whole) / 8
-    span = min(whole.min(), posterior[name].min()), max(whole.max(), posterior[name].max())
-    bins = int(np.clip(12 * np.ptp(span) / max(np.ptp(posterior[name]), 1e-300), 30, 150))
-    edges = (np.geomspace if logged else np.linspace)(*span, bins + 1)
+    least, most = posterior[name].min(), posterior[name].max()
+    margin = (most - least) / 2 or abs(least) * 1e-9 or 1
+    span = min(least, max(whole.min(), least - margin)), max(most, min(whole.max(), most + margin))
+    logged = 0 < 10 * span[0] < span[1] and whole.median() < whole.min() + np.ptp(whole) / 8
+    edges = (np.geomspace if logged else np.linspace)(*span, 37)
     ax.stairs(np.histogram(posterior[name], edges)[0] / len(posterior), edges, fill=True, color=style.PALETTE[0])
     if prior is not None:
         ax.stairs(np.histogram(whole, edges)[0] / len(whole), edges, baseline=None, color="black", linewidth=0.8)
@@ -86,7 +87,7 @@ def save_corner(
     names = list(summary.loc[summary["remaining"].nsmallest(_MOST_INPUTS).index.sort_values(), "input"])
     count, side = len(names), max(1.3, 4 / len(names))
     with style.canvas(stem, (side * count + 0.7, side * count + 0.6), layout=None) as figure:
-        margin = 0.75 / figure.get_figwidth()
+        margin = 0.85 / figure.get_figwidth()
         grid = figure.add_gridspec(
             count, count, left=margin, bottom=margin, right=0.98, top=0.98, wspace=0.1, hspace=0.1
         )
@@ -101,12 +102,12 @@ def save_corner(
                 )
             for axis, outer in ((ax.xaxis, row == count - 1), (ax.yaxis, column == 0 < row)):
                 axis.set_minor_locator(NullLocator())
-                axis.set_tick_params(labelsize="x-small")
+                axis.set_tick_params(labelsize="x-small", labelrotation=40 * (axis is ax.xaxis))
                 axis.label.set(size="x-small", visible=outer)
                 if not outer:
                     axis.set_ticks([])
                 elif axis.get_scale() == "linear":
-                    axis.set_major_locator(MaxNLocator(3))
+                    axis.set_major_locator(MaxNLocator(4, prune="both", min_n_ticks=3))
                     axis.set_major_formatter("{x:.4g}")
         keys = {"posterior": style.PALETTE[0], "not ruled out": _PALE, "prior": "black"}
         lines = [Line2D([], [], color=colour, linewidth=1 if name == "prior" else 6) for name, colour in keys.items()]

@@ -1,18 +1,24 @@
 """Figures of spectra and their indices, virtual and measured."""
 
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 
-from emulator.core.arrays import FloatArray
+from emulator.core.arrays import ComplexArray, FloatArray
 from emulator.report import style
+from emulator.spectra.cole import PARAMETERS, cole
+from emulator.spectra.instrument import RESISTIVITY, instrument_of
+from emulator.tables.names import hint
 
-_MOST_LINES = 300
+_MOST_LINES, _MOST_SWEEPS = 300, 40
 
 
 @style.drawing
@@ -72,6 +78,83 @@ def residuals_by_frequency(residuals: pd.DataFrame, *, ax: Axes | None = None) -
     ax.axhline(0, color=style.GREY, linestyle=":", linewidth=1)
     ax.set(xscale="log", xlabel="Frequency (Hz)", ylabel="100 × log(measured / fitted)")
     return ax
+
+
+@style.drawing
+def nyquist(
+    points: pd.DataFrame, fits: pd.DataFrame | None = None, by: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw −X against R on equal axes, from `Spectra.table()`. `fits` is the table of `indices`, a spectrum a row.
+
+    Its Cole fits become lines, and its column `by` gives the colours.
+    """
+    ax = _sweeps(style.axes(ax), points, fits, by, lambda _, z: (z.real, -z.imag))
+    ax.set(xlabel=f"Real part ({_unit(fits)})", ylabel=f"−Imaginary part ({_unit(fits)})")
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+@style.drawing
+def bode(
+    points: pd.DataFrame,
+    fits: pd.DataFrame | None = None,
+    by: str | None = None,
+    part: str = "size",
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Likewise draw the "size" or the "phase" against frequency. Spectra with no imaginary part show their real one."""
+    ax, alone = style.axes(ax), points["imaginary"].isna().all()
+    if part == "phase":
+        _sweeps(ax, points, fits, by, lambda hertz, z: (hertz, np.degrees(np.angle(z)))).set(ylabel="Phase (°)")
+    else:
+        _sweeps(ax, points, fits, by, lambda hertz, z: (hertz, z.real if alone else np.abs(z)))
+        ax.set(ylabel=f"{'Real part' if alone else '|Z|'} ({_unit(fits)})")
+        ax.set_yscale("log" if 0 < 5 * ax.dataLim.y0 < ax.dataLim.y1 else "linear")
+    ax.set(xscale="log", xlabel="Frequency (Hz)")
+    return ax
+
+
+def _sweeps(
+    ax: Axes,
+    points: pd.DataFrame,
+    fits: pd.DataFrame | None,
+    by: str | None,
+    place: Callable[[FloatArray, ComplexArray], tuple[FloatArray, FloatArray]],
+) -> Axes:
+    numbers = points["spectrum"].unique()
+    numbers = numbers[np.linspace(0, len(numbers) - 1, min(len(numbers), _MOST_SWEEPS)).astype(int)]
+    names = {k: str(fits[by].iloc[k - 1]) if fits is not None and by else f"spectrum {k}" for k in numbers}
+    palette = style.colours(names.values())
+    for k in numbers:
+        rows, colour = points[points["spectrum"] == k], palette[names[k]]
+        hertz, z = rows["frequency_hz"].to_numpy(), rows["real"].to_numpy().astype(complex)
+        z.imag = rows["imaginary"]
+        ax.plot(*place(hertz, z), "o", color=colour, markersize=2.5, markeredgewidth=0, alpha=0.7)
+        if fits is not None and set(PARAMETERS) <= set(fits):
+            fine = np.geomspace(hertz[0], hertz[-1], 200)
+            ax.plot(*place(fine, cole(fine, *fits[list(PARAMETERS)].iloc[k - 1])), color=colour, linewidth=0.7)
+    if 1 < len(palette) <= len(style.PALETTE):
+        keys = [Line2D([], [], color=colour, marker="o", markersize=3) for colour in palette.values()]
+        ax.legend(keys, list(map(style.short, palette)), fontsize="x-small", handlelength=1.2)
+    return ax
+
+
+def _unit(fits: pd.DataFrame | None) -> str:
+    instrument = None if fits is None else instrument_of(fits)
+    return "Ω·m" if instrument and instrument.layout == RESISTIVITY else "Ω"
+
+
+def save_sweeps(points: pd.DataFrame, fits: pd.DataFrame, labels: Sequence[str], stem: Path) -> None:
+    """Save the Nyquist and Bode plots, coloured by the first of the `labels` that has few enough values."""
+    few = [name for name in labels if name in fits and 1 < fits[name].nunique() <= len(style.PALETTE)]
+    by = min(few, key=lambda name: (hint(name) != "kind", fits[name].nunique()), default=None)
+    both = points["imaginary"].notna().any()
+    with style.panels(stem, 3 if both else 1, size=(4, 3.3)) as axes:
+        bode(points, fits, by, ax=axes[1 if both else 0])
+        if both:
+            nyquist(points, fits, by, ax=axes[0])
+            bode(points, fits, by, "phase", ax=axes[2])
 
 
 def save_agreement(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from emulator.core.errors import InputError
+from emulator.spectra.descriptors import is_feature
 from emulator.spectra.headers import parse
 from emulator.spectra.instrument import Instrument, meaning
 from emulator.tables.names import words
@@ -23,7 +24,11 @@ def measurable(table: pd.DataFrame, instrument: Instrument | None) -> set[str] |
             shared = set.intersection(*lists)
             return {name for name in table.columns if spelt[name] in shared}
     if instrument and (instrument.frequencies_hz or any(map(_OWN_NAME.fullmatch, spelt.values()))):
-        return {name for name in table.columns if (found := meaning(name)) and found[0].scale == "tissue"}
+        return {
+            name
+            for name in table.columns
+            if ((found := meaning(name)) and found[0].scale == "tissue") or is_feature(name, set(spelt))
+        }
     return None
 
 

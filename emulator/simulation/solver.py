@@ -11,12 +11,13 @@ from emulator.core import limits
 from emulator.core.errors import InputError
 from emulator.simulation.simulator import Rows, Simulator, as_table
 from emulator.spectra.dispersion import mid_frequency
+from emulator.spectra.instrument import PROBE_SCALARS
 from emulator.study.files import StudySource, load_study
 from emulator.study.study import Study
 from emulator.tables.columns import find_column, numeric, respell
-from emulator.tissue.materials import NAMED
+from emulator.tissue.materials import NAMED, ColeCole
 from emulator.tissue.model import spectrum
-from emulator.tissue.parameters import SCALARS
+from emulator.tissue.parameters import SCALARS, Tissue
 
 
 class Solver(Simulator):
@@ -73,3 +74,13 @@ class Solver(Simulator):
         fmid, *lower_fmids = mid_frequency(result.frequency_hz, np.array([z.real, *resistivities]))
         lower = [(rho[0], rho[-1], its) for rho, its in zip(resistivities, lower_fmids, strict=True)]
         return dict(zip(self.study.declared, np.r_[z.real, z.imag, fmid, np.ravel(lower)].tolist(), strict=True))
+
+
+def cell_constant(study: StudySource) -> float:
+    """Return K in m, such that a study's probe reads Z = ρ / K on a uniform medium of resistivity ρ."""
+    study = load_study(study)
+    if not study.model or (set(PROBE_SCALARS.values()) & set(study.uncertain.varied)):
+        raise InputError(f"The study '{study.name}' has no one probe, and so no cell constant.")
+    sizes = {name: study.uncertain.fixed[name] for name in PROBE_SCALARS.values()}
+    uniform = Tissue(**sizes, discs=study.model.discs, materials={"bed": ColeCole(1.0, 0.0, ())})
+    return float(1 / spectrum(uniform, [1.0]).impedance[0].real)

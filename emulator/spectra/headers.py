@@ -45,9 +45,13 @@ class Header:
 def parse(column: str, words: str | None = None) -> Header | None:
     """Read a name such as `Frequency (kHz)`, `-Im(Z)/Ohm` or `phase_deg`. Return None for any other column."""
     text = unicodedata.normalize("NFKC", column if words is None else words).strip()
+    text = text.rpartition(" → ")[2]  # what a reader found that a column holds
     text = re.sub(r"(?i)^% |-data$", "", text).translate(
         str.maketrans({"′": "'", "’": "'", '"': "''", "”": "''", "−": "-", "Ω": "ohm", "°": "deg"})
     )
+    text = re.sub(
+        r"(?:\b1/)?\b\w+\.[ZY]\d+(?:_?\d+)?", lambda m: "Z" if ("Y" in m[0]) == ("/" in m[0]) else m[0], text
+    )  # COMSOL's
     text = re.sub(r"\b[Gg]rad\b", "deg", text)  # German, and not giga-radians
     sign, text = (
         (-1, text[minus.end() :]) if (minus := re.match(r"-|(minus|neg|negative)[ _.]+", text, re.I)) else (1, text)

@@ -1,5 +1,6 @@
 """From the columns of one reading to its real and imaginary parts, with redundant columns checked on the way."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError, caution, listed
-from emulator.spectra.headers import Header
+from emulator.spectra.headers import Header, parse
 from emulator.spectra.kramers_kronig import misfit
 from emulator.tables.columns import numeric
 
@@ -16,6 +17,25 @@ Reading = dict[str, Header]  # the column of each quantity, at one frequency or 
 
 UNHEADED = ("frequency", "second column", "third column")
 _AGREEMENT = 0.02  # of |Z|, which allows for columns that were rounded to three digits
+
+
+def split_complex(table: pd.DataFrame) -> pd.DataFrame:
+    """Make two columns of an impedance whose cells are complex numbers, such as COMSOL's 5-3i or Python's (5-3j)."""
+    for name, column in ((name, table[name]) for name, kind in table.dtypes.items() if kind.kind not in "fiub"):
+        text = column.head(1000).astype("str")
+        if not text.str.contains(r"[\d.] ?[ij]\)?$").any() or not (header := parse(name := str(name))):
+            continue
+        values = np.full(len(table), complex(np.nan, np.nan))
+        for k, (row, cell) in enumerate(column.items()):
+            try:
+                values[k] = (
+                    complex(re.sub(r"i(?=\)?$)", "j", str(cell).replace(" ", ""))) if pd.notna(cell) else values[k]
+                )
+            except ValueError:
+                raise InputError(f"row {row}, column '{name}': {cell!r} is not a complex number.") from None
+        values *= header.scale
+        table = table.drop(columns=name).assign(**{f"{name} → Re(Z)": values.real, f"{name} → Im(Z)": values.imag})
+    return table
 
 
 def by_quantity(table: pd.DataFrame, headers: Sequence[Header]) -> Reading:
@@ -69,6 +89,9 @@ def parts(table: pd.DataFrame, readings: Sequence[Reading]) -> tuple[FloatArray,
         values = {quantity: _values(table, header) for quantity, header in reading.items()}
         if "phase" in reading and not reading["phase"].has_unit:
             values["phase"] = _in_radians(reading["phase"].column, values, in_degrees)
+        if _is_stored_negated(reading, values):
+            caution(f"'{reading['imaginary'].column}' is taken as negated, like '{reading['phase'].column}' beside it.")
+            values["imaginary"] = -values["imaginary"]
         if "real" in values:
             real[:, k] = values["real"]
         elif "magnitude" in values and "phase" in values:
@@ -85,6 +108,14 @@ def parts(table: pd.DataFrame, readings: Sequence[Reading]) -> tuple[FloatArray,
         if len(values) > 2 or values.keys() == {"real", "magnitude"}:
             _require_agreement(table, reading, values, real[:, k], imaginary[:, k])
     return real, imaginary
+
+
+def _is_stored_negated(reading: Reading, values: dict[str, FloatArray]) -> bool:
+    """PSTrace heads the negative imaginary part Z'', beside a phase that does say that it is negated."""
+    if not {"imaginary", "phase"} <= reading.keys() or not reading["phase"].scale < 0 < reading["imaginary"].scale:
+        return False
+    signs = np.nan_to_num(values["imaginary"] * np.sin(values["phase"]))
+    return bool((signs <= 0).all() and signs.any())
 
 
 def _in_radians(column: str, values: dict[str, FloatArray], in_degrees: bool) -> FloatArray:

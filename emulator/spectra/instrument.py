@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from emulator.core.errors import InputError
-from emulator.tables.columns import respell
 
 COLUMN = "instrument"
 SCALES = ("cell", "follicle")  # those beneath the tissue, which no probe sees
 PROBE_SCALARS = {"discs": "d_electrode_mm", "layout": "d_probe_mm"}  # the columns in which a table may vary each part
 
+RESISTIVITY = "in ohm metres"  # in place of a layout, for spectra from which the probe has been divided out
 _SAME_END = 0.01  # 76 Hz as typed is the model's 76.3 Hz
 _FORMS = (
     r"(?P<count>\d{1,3}) frequencies from (?P<low>\S+) to (?P<high>\S+) Hz",
@@ -118,6 +118,12 @@ class Instrument:
         return fits and self.shares_probe(other)
 
     def shares_probe(self, other: "Instrument") -> bool:
+        if (
+            self.frequencies_hz
+            and other.frequencies_hz
+            and (self.layout == RESISTIVITY) != (other.layout == RESISTIVITY)
+        ):
+            return False
         return all(
             None in pair or pair[0] == pair[1] for pair in ((self.discs, other.discs), (self.layout, other.layout))
         )
@@ -137,8 +143,9 @@ def require_one_instrument(named: Sequence[tuple[str, Instrument | None]], remed
 
 def instrument_of(table: pd.DataFrame) -> Instrument | None:
     """Return the one instrument of a table's rows. If it records none, its columns' names may still give the count."""
-    cells = respell(table, [COLUMN]).get(COLUMN, pd.Series()).drop_duplicates().dropna().head(1000)
-    recorded = [(f"row {row}", found) for row, cell in cells.items() if (found := Instrument.parse(str(cell)))]
+    named = [name for name in table.columns if str(name).strip().casefold() == COLUMN]
+    cells = table[named[0]].drop_duplicates().dropna().head(1000).items() if named else ()
+    recorded = [(f"row {row}", found) for row, cell in cells if (found := Instrument.parse(str(cell)))]
     require_one_instrument(recorded, "Their values cannot be compared, so keep them in separate tables.")
     if recorded:
         return max((instrument for _, instrument in recorded), key=lambda each: bool(each.layout))

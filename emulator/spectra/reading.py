@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,30 +11,20 @@ import pandas as pd
 from emulator.core.errors import InputError, caution, listed
 from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.spectra.headers import Header, names_a_frequency, parse, parse_wide
-from emulator.spectra.impedance import UNHEADED, Reading, by_quantity, parts, with_names
+from emulator.spectra.impedance import UNHEADED, Reading, by_quantity, parts, split_complex, with_names
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of
+from emulator.spectra.slips import in_order
 from emulator.spectra.spectra import Grid, Spectra, on_grids
-from emulator.spectra.sweeps import find_sweeps
-from emulator.tables import naming, read_table
+from emulator.spectra.sweeps import find_sweeps, label_changes, without_settings
 from emulator.tables.columns import numeric, numeric_columns, respell
 from emulator.tables.roles import Role, column_roles
 
-SpectraSource = Spectra | pd.DataFrame | str | Path
-_Parts = tuple[pd.DataFrame, list[Grid], list[Grid]]  # labels, real, imaginary
+_Parts = tuple[pd.DataFrame, list[Grid], list[Grid], str]  # labels, real, imaginary, and which columns those are
 _AMBIENT = re.compile(r"time|temp|celsius|date|point|pt$", re.IGNORECASE)  # these say nothing of the reading
 
 
-def read_spectra(source: SpectraSource, frequencies_hz: Sequence[float] | None = None) -> Spectra:
-    """Read spectra from a file or a DataFrame, in any of the forms that docs/files.md lists.
-
-    `frequencies_hz` are the study's, ascending, and their ends are the default band. The columns Z1, Z2, … and X1, X2,
-    … are at those frequencies too, unless the table records its instrument.
-    """
-    if isinstance(source, Spectra):
-        return source
-    if not isinstance(source, pd.DataFrame):
-        with naming(source):
-            return read_spectra(read_table(source, unheaded=UNHEADED), frequencies_hz)
+def from_table(source: pd.DataFrame, frequencies_hz: Sequence[float] | None, bare: bool = False) -> Spectra:
+    """With `bare`, the table is an instrument's, and its other columns are settings and not labels."""
     table = with_names(source) if tuple(source.columns) == UNHEADED else source.rename(columns=str)
     expected = tuple(FREQUENCIES_HZ if frequencies_hz is None else frequencies_hz)
     instrument = numbered = Instrument(count=len(expected), frequencies_hz=expected)
@@ -47,22 +36,23 @@ def read_spectra(source: SpectraSource, frequencies_hz: Sequence[float] | None =
         )
     if not len(table):
         raise InputError("the table has no rows.")
+    table = split_complex(table)
     headers = [header for column in table.columns if (header := parse(column))]
-    wide = [found for column in table.columns if (found := parse_wide(column))]
+    wide = [] if bare else [found for column in table.columns if (found := parse_wide(column))]
     quantities = {header.quantity for header in headers}
     if "frequency" in quantities and (len(quantities) > 1 or len(wide) < 3):
-        labels, real, imaginary = _long(table, headers)
+        labels, real, imaginary, words = _long(table, headers, bare)
     elif len(wide) > 1:
-        labels, real, imaginary = _wide(table, wide, numbered)
+        labels, real, imaginary, words = _wide(table, wide, numbered)
     else:
         raise InputError(
             f"no spectra were found among the columns {listed(table.columns)}. Give a spectrum a row, in columns such "
             "as Z1 or '100 Hz', or a frequency a row, in columns such as freq_hz, z_real and z_imag."
         )
-    return Spectra(labels, tuple(real), tuple(imaginary), instrument)
+    return Spectra(labels, tuple(real), tuple(imaginary), instrument, (words,))
 
 
-def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
+def _long(table: pd.DataFrame, headers: list[Header], bare: bool) -> _Parts:
     spelt_out = {header.quantity for header in headers if not header.terse}
     if any(header.quantity == "real" and not header.terse and header.column.lower()[0] == "z" for header in headers):
         spelt_out |= {"imaginary", "z"}  # beside z_real, x and z are more likely a position
@@ -70,16 +60,25 @@ def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
     found = by_quantity(table, headers)
     frequency = found.pop("frequency")
     frequency_hz = numeric(table, [frequency.column])[:, 0] * frequency.scale
-    if (frequency_hz <= 0).any():
-        at = int(np.argmax(frequency_hz <= 0))
-        raise InputError(f"row {table.index[at]}, column '{frequency.column}': a frequency must be positive.")
+    # A potentiostat logs its steady readings in the same table, at 0 Hz.
+    steady = (frequency_hz == 0) & (
+        bare | ~np.nan_to_num(numeric(table, [h.column for h in found.values()], allow_blank=True)).any(axis=1)
+    )
+    if (wrong := (frequency_hz <= 0) & ~steady).any() or steady.all():
+        raise InputError(
+            f"row {table.index[wrong.argmax()]}, column '{frequency.column}': a frequency must be positive."
+        )
+    table, frequency_hz = (table[~steady], frequency_hz[~steady]) if steady.any() else (table, frequency_hz)
     real, imaginary = parts(table, [found])
     others = table.drop(columns=[header.column for header in headers])
+    others = without_settings(others, frequency_hz) if bare else others
+    z = np.nan_to_num(real[:, 0]) + 1j * np.nan_to_num(imaginary[:, 0])
+    kept = in_order(frequency_hz, z, label_changes(others), table.index)
+    others, frequency_hz, real, imaginary = others.iloc[kept], frequency_hz[kept], real[kept], imaginary[kept]
     spectrum, labels = find_sweeps(others, frequency_hz)
     along = column_roles(others.drop(columns=labels.columns, errors="ignore"))
     unknown = [name for name, role in along.items() if role is Role.MEASUREMENT and not _AMBIENT.match(name)]
     _mention_unused(unknown, found)
-
     order, sizes = np.lexsort([frequency_hz, spectrum]), np.bincount(spectrum)
     grids: tuple[list[Grid], list[Grid]] = [], []
     for size in np.unique(sizes):
@@ -87,7 +86,7 @@ def _long(table: pd.DataFrame, headers: list[Header]) -> _Parts:
         rows = order[(sizes.cumsum() - sizes)[members, None] + np.arange(size)]
         for part, ohm in zip(grids, (real, imaginary), strict=True):
             part.extend(on_grids(members, frequency_hz[rows], ohm[rows, 0]))
-    return labels, *grids
+    return labels, *grids, f"frequency from {_named(frequency)}, {_in_words(found)}"
 
 
 def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], instrument: Instrument) -> _Parts:
@@ -118,7 +117,26 @@ def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], instrumen
     sizes = Counter(series.values())
     unknown = [name for name, each in series.items() if names_a_frequency(name) or sizes[each] == len(numbers) > 2]
     _mention_unused(unknown, readings[0])
-    return labels, list(on_grids(members, frequency_hz, real)), list(on_grids(members, frequency_hz, imaginary))
+    words = (
+        f"{len(numbers)} frequencies from {frequency_hz[0]:g} to {frequency_hz[-1]:g} Hz, with the first's "
+        f"{_in_words(readings[0])}"
+    )
+    return labels, list(on_grids(members, frequency_hz, real)), list(on_grids(members, frequency_hz, imaginary)), words
+
+
+def _in_words(reading: Reading) -> str:
+    """Name the columns that the impedance comes from, and not those that only check it."""
+    used = [each for each in ("real", "imaginary") if each in reading] if "real" in reading else ["magnitude"]
+    used += ["phase"] * ("phase" in reading and "imaginary" not in used)
+    return " and ".join(
+        f"{each}{' part' * (each in ('real', 'imaginary'))} from {_named(reading[each])}"
+        for each in used
+        if each in reading
+    )
+
+
+def _named(header: Header) -> str:
+    return f"'{header.column}'" + " negated" * (header.scale < 0)
 
 
 def _mention_unused(columns: list[str], reading: Reading) -> None:

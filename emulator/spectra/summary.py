@@ -8,19 +8,26 @@ from numpy.typing import NDArray
 
 from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError
+from emulator.spectra import descriptors
+from emulator.spectra.cole import COLUMNS
 from emulator.spectra.dispersion import SMALLEST_FALL, mid_frequency
+from emulator.spectra.files import SpectraSource, read_spectra
 from emulator.spectra.instrument import COLUMN, recording
-from emulator.spectra.reading import SpectraSource, read_spectra
-from emulator.spectra.spectra import MATCH, WIDEST_GAP, Grid
-from emulator.tables.columns import keep_observed
+from emulator.spectra.spectra import MATCH, WIDEST_GAP, Grid, Spectra
+from emulator.tables.columns import keep_observed, with_note
 
 
-def indices(spectra: SpectraSource, band: tuple[float, float] | None = None) -> pd.DataFrame:
+def indices(
+    spectra: SpectraSource, band: tuple[float, float] | None = None, *, cole: bool = False, phase: bool = False
+) -> pd.DataFrame:
     """Return a spectrum a row: its labels, then `Z1`, `Z14`, `fmid`, `note` and `instrument`.
 
     Z1 and Z14 are the real part in Ω at the ends of `band` (in Hz; by default the study's), and fmid is the frequency
     at which it first crosses their mean. An index that a spectrum does not determine is NaN, and `note` says why.
     For a study of n frequencies the upper end is Zn, as in its runs and cohorts.
+
+    `cole` adds Cole's parameters and `phase` features of the phase, from the points in that band. With either, `note`
+    also names any failure of the Kramers–Kronig check.
     """
     spectra = read_spectra(spectra)
     low, *_, high = band or spectra.instrument.frequencies_hz or ()
@@ -33,8 +40,37 @@ def indices(spectra: SpectraSource, band: tuple[float, float] | None = None) -> 
         values[grid.members, :2] = ends
         values[grid.members, 2], notes[grid.members] = _fmid(grid, low, high, ends)
     instrument = replace(spectra.instrument, frequencies_hz=(low, high))
-    columns = dict(zip(instrument.indices, values.T, strict=True)) | {"note": notes}
-    return recording(keep_observed(spectra.labels, [*columns, COLUMN]).assign(**columns), instrument)
+    table = pd.DataFrame(values, columns=instrument.indices).assign(note=notes)
+    if cole or phase:
+        table = _described(table, spectra, (low, high), cole, phase)
+    labels = keep_observed(spectra.labels, [*table.columns, COLUMN])
+    if (
+        "measured" in labels and labels["measured"].astype("str").str.contains("fmid").all()
+    ):  # a cohort's list of what a probe can see, which these columns now replace
+        labels["measured"] = ";".join(name for name in table if name in (*instrument.indices, *descriptors.FEATURES))
+    return recording(pd.concat([labels, table.set_axis(labels.index)], axis="columns"), instrument)
+
+
+def _described(
+    table: pd.DataFrame, spectra: Spectra, band: tuple[float, float], cole: bool, phase: bool
+) -> pd.DataFrame:
+    fits, angles = np.full((len(table), len(COLUMNS)), np.nan), np.full((len(table), 4), np.nan)
+    misfit, notes = np.full(len(table), np.nan), np.full((3, len(table)), "", object)
+    notes[0] = "too few points for a Cole fit" * cole
+    for members, hertz, z in spectra.points(band):
+        misfit[members], notes[2, members] = descriptors.causality(hertz, z)
+        angles[members] = descriptors.phase_features(hertz, z)
+        if cole:
+            fits[members], notes[0, members] = descriptors.cole_parameters(hertz, z)
+    added = dict(zip(COLUMNS, fits.T, strict=True)) if cole else {}
+    if phase:
+        real, imaginary = spectra.at(band)
+        angles[:, :2] = np.degrees(np.arctan2(imaginary, real))
+        added |= dict(zip(descriptors.PHASE, angles.T, strict=True)) | {"kk_misfit": misfit}
+        notes[1, np.isnan(angles).all(axis=1)] = "no phase in the band"
+    for each in notes:
+        table = with_note(table, pd.Series(each, dtype="str"))
+    return table.drop(columns="note").assign(**added, note=table["note"])
 
 
 def _fmid(grid: Grid, low: float, high: float, ends: FloatArray) -> tuple[FloatArray | float, NDArray[np.str_] | str]:

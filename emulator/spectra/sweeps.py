@@ -62,11 +62,32 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
     return spectrum, labels
 
 
+def label_changes(others: pd.DataFrame) -> BoolArray:
+    """Mark the rows at which a column of labels takes a new value. One that changes at most rows is no label."""
+    changes = np.zeros(len(others), bool)
+    for _, column in others.items():
+        if (own := np.diff(pd.factorize(column.ffill())[0], prepend=0) != 0).sum() * _FEWEST_POINTS < len(own):
+            changes |= own
+    return changes
+
+
+def without_settings(others: pd.DataFrame, frequency_hz: FloatArray) -> pd.DataFrame:
+    """Keep the columns that name a subject, or that change only from sweep to sweep, as a range or a bias need not."""
+    starts, kept = _sweep_starts(frequency_hz, np.zeros(len(others), dtype=np.intp)), []
+    for name, column in others.items():
+        changes = np.flatnonzero(np.diff(pd.factorize(column)[0])) + 1
+        is_word = column.dtype.kind not in "fiub"
+        if (hint(name) in ("subject", "thing", "kind") and is_word) or (changes.size and starts[changes].all()):
+            kept.append(name)
+    return others[kept]
+
+
 def _split_repeats(group: IntArray, frequency_hz: FloatArray, stacked: bool, rows: pd.Index) -> IntArray:
     """Split each group that goes over its band more than once."""
     order = np.argsort(group, kind="stable")
-    points = pd.DataFrame({"group": group[order], "log_f": np.log(frequency_hz[order])})
-    points["sweep"] = _sweep_starts(frequency_hz[order], group[order]).cumsum()
+    if (starts := _sweep_starts(frequency_hz[order], group[order])).sum() == group.max() + 1:
+        return group
+    points = pd.DataFrame({"group": group[order], "log_f": np.log(frequency_hz[order]), "sweep": starts.cumsum()})
     points["repeat"] = points.duplicated(["group", "log_f"])
     extent = {"low": ("log_f", "min"), "high": ("log_f", "max")}
     sweeps = points.groupby("sweep").agg(group=("group", "first"), size=("log_f", "size"), **extent)

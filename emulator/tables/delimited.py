@@ -24,7 +24,7 @@ _UNCLOSED = "Look for a quotation mark that is never closed."
 
 
 def delimited_cells(path: Path, unheaded: Row) -> Cells:
-    data = _utf8(path)
+    data = utf8(path)
     try:
         delimiter = find_delimiter(list(islice(_lines(data), HEAD_ROWS)) or [""])
         # Arrow's reader is quick, but knows neither aligned columns nor a space before a quotation mark.
@@ -52,7 +52,7 @@ def delimited_cells(path: Path, unheaded: Row) -> Cells:
     return cells
 
 
-def _utf8(path: Path) -> bytes:
+def utf8(path: Path) -> bytes:
     """Take the first encoding that decodes the file. Judging by language, as is the default, garbles a lone Ω or µ."""
     match = charset_normalizer.from_path(
         path, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=["utf_8", "utf_16", "cp1252"],

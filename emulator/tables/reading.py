@@ -58,6 +58,12 @@ def turned(table: pd.DataFrame) -> pd.DataFrame:
     return _named(_parsed(Cells(list(cells[:, 0]), columns, pd.RangeIndex(2, cells.shape[1] + 1))))
 
 
+def from_rows(names: list[str], rows: list[list[str]], numbers: Sequence[int]) -> pd.DataFrame:
+    """Return the table of some rows of text, as if they were a file's rows of those `numbers`."""
+    columns = [pa.chunked_array([column], pa.string()) for column in zip(*rows, strict=True)]
+    return _named(_parsed(Cells(names, columns, pd.Index(numbers))))
+
+
 def _without_footer(cells: Cells) -> pd.DataFrame:
     table = _parsed(cells)
     if count := summary_rows(table):
