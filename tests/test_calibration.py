@@ -184,15 +184,16 @@ def test_a_posterior_of_dependent_runs_goes_on_to_a_cohort(run):
 
 
 def test_a_spectrum_is_calibrated_as_infer_infers_it():
-    """Two samplers of one likelihood. A limit from infer's 400 draws errs by 3% of the width, and leans wide."""
     model, error = eis.load_emulator("parathyroid-fascia"), eis.MeasurementError(gain_sd=0, phase_sd=0)
     real = eis.cohort(model, 1, spectrum=True, error=error, seed=2)[model.spectrum("real")]
-    inferred = eis.infer(real, model, error=error, discrepancy_sd=0.02).table.iloc[0]
+    inferred = pd.concat(eis.infer(real, model, error=error, discrepancy_sd=0.02, seed=k).table for k in range(4)).mean(
+        numeric_only=True
+    )
     summary = eis.calibrate(
         {name: (z, 0.01 * z) for name, z in real.iloc[0].items()}, model, discrepancy_sd=0.02
     ).summary
     for name, low, high in summary[["input", "low", "high"]].to_numpy():
-        assert [low, high] == pytest.approx(inferred[[f"{name}_low", f"{name}_high"]].tolist(), abs=0.15 * (high - low))
+        assert [low, high] == pytest.approx(inferred[[f"{name}_low", f"{name}_high"]].tolist(), abs=0.1 * (high - low))
 
 
 def test_two_models_are_parts_of_one_system():

@@ -48,7 +48,7 @@ def test_the_update_is_exact_for_a_linear_gaussian_model():
     """So narrow that no member of the sample comes near, and the Kalman step does most of the work."""
     rng = np.random.default_rng(0)
     z, matrix = rng.normal(size=(2**15, 8)), rng.normal(size=(8, 5))
-    linear = Hypothesis(None, F[:5], z, View(z @ matrix, np.zeros((5, 5))), None)
+    linear = Hypothesis(None, z, View(z @ matrix, np.zeros((5, 5))), None)
     y, covariance = rng.normal(size=8) @ matrix, matrix.T @ matrix + 1e-4 * np.eye(5)
     likelihood = Likelihood(np.eye(5), 1e-4 * np.eye(5), np.zeros((5, 5)))
     found = Neighbours(linear, likelihood, Reading(np.ones(5, bool), F[:5], y[None], False), 0, 0)
@@ -227,3 +227,10 @@ def test_a_fit_that_is_bought_with_an_absurd_allowance_is_none(patients):
     assert (
         infer(bent, discrepancy_sd=0.6).table["note"] == "it fits only with an error too large to tell tissues apart"
     ).all()
+
+
+def test_nothing_beyond_the_sample_fits_by_extrapolation():
+    """Each is a patient's own shape, scaled or bent past anything that the studies hold."""
+    z = eis.cohort("parathyroid-surgery", 6, spectrum=True)[REAL].to_numpy()
+    wrong = np.vstack([z * 20, z / 20, z * (F / F[0]) ** 0.1, z * (1 + 0.5 * (F < 1e3))])
+    assert not eis.infer(pd.DataFrame(wrong, columns=REAL)).table["fits_model"].any()

@@ -51,7 +51,7 @@ def test_the_curves_meet_the_main_results(paper):
 
 def test_no_classifier_on_real_parts_beats_the_ceiling(paper):
     features = pd.read_csv(paper / "features.csv").query("measurement == 'with error'")
-    for _, rows in features[~features["feature"].str.startswith("complex")].groupby("comparison"):
+    for _, rows in features[~features["feature"].str.match("complex|Cole|phase")].groupby("comparison"):
         accuracy = rows.set_index("feature")["accuracy"]
         assert accuracy.max() <= accuracy[CEILING] + 0.003
 

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import softmax
 
 from emulator.core.arrays import FloatArray
-from emulator.core.threads import by_blocks
+from emulator.core.threads import by_blocks, one_blas_thread
 from emulator.inference.hypotheses import Hypothesis
 from emulator.inference.neighbours import Neighbours
+from emulator.inference.posterior import Posterior
 from emulator.inference.readings import Reading
 from emulator.spectra.measurement import MeasurementError
 
@@ -18,17 +19,20 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
 
     The plain mean of the likelihood over each prior's sample settles the clear cases, and `infer`'s method the others.
     """
-    hertz = hypotheses[0].frequency_hz
+    hertz = hypotheses[0].model.frequency_hz
     slots, y = np.ones(len(hertz), bool), np.log(real)
     log_evidence = np.transpose(
         [_rough_evidence(each, error, Reading(slots, hertz, y.mean(axis=0)[None], False), y) for each in hypotheses]
     )
-    for row in np.flatnonzero(softmax(log_evidence, axis=1).max(axis=1) < 0.99):
-        reading = Reading(slots, hertz, y[[row]], polar=False)
-        log_evidence[row] = [
-            Neighbours(h, h.likelihood(reading, error), reading, 0, 0).log_evidence for h in hypotheses
-        ]
-    return np.asarray(softmax(log_evidence, axis=1))
+    probabilities = softmax(log_evidence, axis=1)
+    # An unusual spectrum has no near member in any sample, and then the means are noise, however far apart.
+    unusual = log_evidence.max(axis=1) < np.median(log_evidence.max(axis=1)) - 10
+    with one_blas_thread():
+        for row in np.flatnonzero((probabilities.max(axis=1) < 0.99) | unusual):
+            reading = Reading(slots, hertz, y[[row]], polar=False)
+            parts = [Neighbours(each, each.likelihood(reading, error), reading, 0, 0) for each in hypotheses]
+            probabilities[row] = Posterior(parts).shares if unusual[row] else softmax([p.log_evidence for p in parts])
+    return np.asarray(probabilities)
 
 
 def _rough_evidence(hypothesis: Hypothesis, error: MeasurementError, typical: Reading, y: FloatArray) -> FloatArray:

@@ -5,7 +5,7 @@ emulator's leave-one-out error, that of interpolation, and any smooth discrepanc
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -38,8 +38,7 @@ class View:
 class Hypothesis:
     """`z` are the sample's inputs as normal scores. `polar` has log |Z| and then the phase, if the model has both."""
 
-    study: Study
-    frequency_hz: FloatArray
+    model: Simulator
     z: FloatArray
     real: View
     polar: View | None
@@ -55,17 +54,34 @@ class Hypothesis:
         z = normal_scores(
             uncertain.coupled(qmc.Sobol(len(uncertain.varied), rng=np.random.default_rng(seed)).random(_SAMPLE))
         )
-        columns = uncertain.columns_at(ndtr(z))
-        values, count = model.means(np.column_stack([columns[name] for name in model.inputs])), len(real)
+        values, count = _parts(model, z), len(real)
         observed, predicted = held_out(model)
         errors = [np.log(np.abs(p / o)) for o, p in zip(observed[:count], predicted[:count], strict=True)]
-        views = [View(np.log(np.maximum(values[:, :count], 1e-300)), error_covariance(errors)), None]
+        views = [View(_logs(values[:, :count]), error_covariance(errors)), None]
         if values.shape[1] > count:
             misses = errors * 2  # unless the runs of the two parts can be paired
             if len({len(each) for each in observed}) == 1:
                 misses = list((_polar(np.transpose(predicted)) - _polar(np.transpose(observed))).T)
             views[1] = View(_polar(values), error_covariance(misses))
-        return cls(model.population, model.frequency_hz, z, *views)  # type: ignore[arg-type]
+        return cls(model, z, *views)  # type: ignore[arg-type]
+
+    @property
+    def study(self) -> Study:
+        return self.model.population
+
+    def values(self, z: FloatArray, reading: Reading) -> FloatArray:
+        """Return the spectra at other inputs, in the reading's form."""
+        if reading.polar:
+            return _polar(_parts(self.model, z))
+        return _logs(_parts(self._real_parts, z))
+
+    @cached_property
+    def prior_root(self) -> FloatArray:
+        return np.asarray(np.linalg.cholesky(self.study.uncertain.latent_correlation))
+
+    @cached_property
+    def _real_parts(self) -> Simulator:
+        return self.model.select(self.model.spectrum("real"))
 
     def view(self, reading: Reading) -> View:
         return self.polar if reading.polar and self.polar else self.real
@@ -75,7 +91,7 @@ class Hypothesis:
     ) -> Likelihood:
         """The model is interpolated to the data, and not the reverse: five points do not hold fourteen."""
         view, parts = self.view(reading), 1 + reading.polar
-        cubic, rougher = _splines(tuple(self.frequency_hz), tuple(reading.at_hz))
+        cubic, rougher = _splines(tuple(self.model.frequency_hz), tuple(reading.at_hz))
         mapping = block_diag(*[cubic] * parts)
         between = np.mean(np.square(view.values[:256] @ block_diag(*[cubic - rougher] * parts)), axis=0)
         tangent = np.zeros(len(reading.at_hz))
@@ -90,6 +106,15 @@ class Hypothesis:
         covariance = reading.covariance(error, tangent) + gain_sd**2 * np.outer(reading.gain, reading.gain)
         covariance += discrepancy_sd**2 * block_diag(*[smooth(reading.at_hz)] * parts)
         return Likelihood(mapping, covariance + np.diag(between + 1e-10), view.own_error)
+
+
+def _parts(model: Simulator, z: FloatArray) -> FloatArray:
+    columns = model.population.uncertain.columns_at(ndtr(z))
+    return model.means(np.column_stack([columns[name] for name in model.inputs]))
+
+
+def _logs(real: FloatArray) -> FloatArray:
+    return np.log(np.maximum(real, 1e-300))
 
 
 def _polar(parts: FloatArray) -> FloatArray:

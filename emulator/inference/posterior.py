@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, softmax
+from scipy.special import ndtr, softmax
 
 from emulator.core.arrays import FloatArray
 from emulator.inference.marginals import CENTRAL, VAGUE
@@ -18,6 +18,12 @@ class Posterior:
     """Equally probable hypotheses, each with its draws."""
 
     def __init__(self, parts: Sequence[Neighbours]) -> None:
+        waiting = list(parts)
+        while waiting:  # refining the best may show that it was flattered, and then the next matters
+            waiting.sort(key=lambda part: part.log_evidence)
+            if waiting[-1].log_evidence < max(part.log_evidence for part in parts) + np.log(_NEGLIGIBLE):
+                break
+            waiting.pop().refine()
         self._parts, self._evidence = parts, np.array([part.log_evidence for part in parts])
         self.shares: FloatArray = softmax(self._evidence)
 
@@ -31,9 +37,7 @@ class Posterior:
 
     @property
     def p_value(self) -> float:
-        """The posterior predictive p-value of χ²."""
-        each = ((share, part.weights, part.residuals) for share, part in self._likely())
-        return float(sum(share * weights @ chdtrc(r.shape[1], np.vecdot(r, r)) for share, weights, r in each))
+        return float(sum(share * part.p_value for share, part in self._likely()))
 
     @property
     def effective_size(self) -> float:
