@@ -16,8 +16,10 @@ from .experiments.identification import infer as infer
 from .experiments.robustness import robustness as robustness
 from .sensitivity.analysis import correlate as correlate
 from .sensitivity.analysis import sensitivity_analysis as sensitivity_analysis
+from .separability import apply as apply
 from .separability import classify as classify
 from .separability import roc as roc
+from .separability import save_classifiers as save_classifiers
 from .simulation.design import hypercube as hypercube
 from .simulation.runs import simulate as simulate
 from .simulation.simulator import Simulator as Simulator

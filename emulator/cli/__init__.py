@@ -13,7 +13,7 @@ import typer
 from emulator.cli.calibration import calibrate
 from emulator.cli.emulators import cohort, predict, train, validate
 from emulator.cli.sensitivity import correlate, sensitivity
-from emulator.cli.separability import classify, roc
+from emulator.cli.separability import apply, classify, roc
 from emulator.cli.simulate import simulate
 from emulator.cli.spectra import compare, indices, infer
 from emulator.cli.studies import design, init, study
@@ -42,7 +42,7 @@ _OF_MODELS = (
     robustness,
     sweep,
 )
-for command in (*_OF_MODELS, calibrate, roc, classify, indices, compare, infer):
+for command in (*_OF_MODELS, calibrate, roc, classify, apply, indices, compare, infer):
     app.command()(command)
 
 

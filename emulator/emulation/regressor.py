@@ -2,10 +2,9 @@
 
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from emulator.core.errors import InputError
 from emulator.emulation.training import fit_emulator
@@ -24,6 +23,12 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        # Tables keep their own checks, which name the row and the column.
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(X, estimator=self, ensure_min_samples=2)
+        validate_data(self, X, y, skip_check_array=True)
+        if not isinstance(y, pd.Series | pd.DataFrame):  # NaN is a failed run
+            y = check_array(y, estimator=self, input_name="y", ensure_2d=False, ensure_all_finite=False)
         check_consistent_length(X, y)
         inputs, outputs = _named(X, "x"), _named(y, "y")
         if shared := set(inputs) & set(outputs):
@@ -33,20 +38,19 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.emulator_ = fit_emulator(
             runs, list(inputs.columns), groups, name="regressor", near_zero=True, seed=self.random_state
         )
-        self.n_features_in_ = inputs.shape[1]
         self._inputs = inputs.columns
-        if isinstance(X, pd.DataFrame):
-            self.feature_names_in_ = inputs.columns.to_numpy(object)
-        self._like = y.iloc[:0] if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y)[:0]
+        self._like = y.iloc[:0] if isinstance(y, pd.Series | pd.DataFrame) else y[:0]
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         check_is_fitted(self)
-        table = _named(X, "x")
-        if not isinstance(X, pd.DataFrame):
-            if table.shape[1] != self.n_features_in_:
-                raise InputError(f"X has {table.shape[1]} features, but {self.n_features_in_} were fitted.")
-            table.columns = self._inputs
+        if isinstance(X, pd.DataFrame):
+            table = _named(X, "x")
+        elif (values := check_array(X, estimator=self)).shape[1] == self.n_features_in_:
+            table = pd.DataFrame(values, columns=self._inputs)
+        else:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise InputError(f"X has {values.shape[1]} features, but {expected}.")
         if not return_std:
             return self._shaped(self.emulator_(table, extrapolate=self.extrapolate))
         result = self.emulator_.predict(table, extrapolate=self.extrapolate)

@@ -1,27 +1,18 @@
 """An emulator as versioned JSON. Nothing in the file is ever run.
 
-The records here are the file's schema, and the classes may change without them. To change the schema, add a function
-to `_MIGRATIONS` that turns the last version's content into the next.
+The records here are the file's schema, and the classes may change without them.
 """
 
-import base64
-import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import reduce
 from math import isnan
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator, ValidationError
 
-from emulator.core import limits
-from emulator.core.arrays import FloatArray
-from emulator.core.errors import InputError
-from emulator.core.files import atomic_write
-from emulator.core.schema import Record, explain
+from emulator.core.documents import Array, Format
+from emulator.core.schema import Record
 from emulator.emulation.emulator import Emulator
 from emulator.emulation.spectral import SpectralEmulator
 from emulator.gp.kernel import Kernel, Shape, Term
@@ -30,40 +21,23 @@ from emulator.gp.scaling import Scaling
 from emulator.spectra.instrument import Instrument, meaning
 from emulator.study.study import UNSTATED, validated
 
-FORMAT = "eis-emulator"
 _AS_THEY_ARE = ("y", "weights", "held_out", "held_out_sd", "inflation")  # of a process
 
 
-def _unpack(stored: Any) -> FloatArray:
-    if isinstance(stored, dict):
-        return np.frombuffer(base64.b64decode(stored["base64"]), "<f8").reshape(stored["shape"]).astype(float)
-    return np.array(stored, float)
-
-
-def _pack(values: FloatArray) -> Any:
-    """Keep a short array readable. A long one is exact in half the room as bytes."""
-    if values.size <= 64:
-        return values.tolist()
-    return {"shape": values.shape, "base64": base64.b64encode(values.astype("<f8").tobytes()).decode()}
-
-
-_Array = Annotated[FloatArray, PlainValidator(_unpack), PlainSerializer(_pack)]
-
-
 class _Scaling(Record):
-    sign: _Array
-    centre: _Array
-    spread: _Array
+    sign: Array
+    centre: Array
+    spread: Array
 
 
 class _Term(Record):
     shape: Shape
     variance: float
-    metric: _Array
+    metric: Array
 
 
 class _Kernel(Record):
-    warp: _Array
+    warp: Array
     trend: float
     terms: list[_Term]
     noise: float
@@ -73,27 +47,27 @@ class _Process(Record):
     outputs: tuple[str, ...]
     rows: list[int]  # of the emulator's runs
     adaptive: list[int]  # the places, among those, of the runs that are no fair sample
-    y: _Array
+    y: Array
     x_scaling: _Scaling
     y_scaling: _Scaling
     kernel: _Kernel
-    weights: _Array
-    held_out: _Array
-    held_out_sd: _Array  # one column, before each output's inflation
-    inflation: _Array
+    weights: Array
+    held_out: Array
+    held_out_sd: Array  # one column, before each output's inflation
+    inflation: Array
 
 
 class _Emulator(Record):
     name: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    bounds: _Array
+    bounds: Array
     fixed: dict[str, float]
     tissue_model: bool  # if so, it holds every other scalar of that model at its default, later ones included
     closed_form: bool = False  # whether the processes give the outputs over those of `tissue/approximation.py`
     instrument: Instrument | None
     study: dict[str, Any] | None  # the keys of a study file
-    runs: _Array
+    runs: Array
     processes: list[_Process]
 
 
@@ -120,45 +94,16 @@ def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_MIGRATIONS: list[Callable[[dict[str, Any]], dict[str, Any]]] = [_from_format_1]
-VERSION = len(_MIGRATIONS) + 1
+FORMAT = Format("eis-emulator", "emulator", "an emulator", "train", [_from_format_1])
 
 
 def write_emulator(model: Emulator, path: Path) -> None:
-    content = _stored(model).model_dump(mode="json")
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "validation": json.loads(model.validation.to_json(orient="records", double_precision=15)),
-        "sha256": _checksum(content),
-        "emulator": content,
-    }
-    with atomic_write(path) as temporary:
-        temporary.write_text(json.dumps(document, separators=(",", ":")) + "\n", encoding="utf-8")
+    validation = json.loads(model.validation.to_json(orient="records", double_precision=15))
+    FORMAT.write(_stored(model).model_dump(mode="json"), path, validation=validation)
 
 
 def read_emulator(path: Path) -> Emulator:
-    limits.require_at_most(path.stat().st_size, limits.EMULATOR_BYTES, f"bytes in the emulator file {path}")
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not an emulator: it is not JSON ({error}).") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError(f"{path} is not an emulator. `eis-emulator train` makes one.")
-    version, content = document.get("version"), document.get("emulator")
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"{path} has format {version}, from a newer eis-emulator. This one reads {VERSION}: upgrade it."
-        )
-    if not isinstance(version, int) or version < 1 or document.get("sha256") != _checksum(content):
-        raise InputError(f"{path} is damaged: it has changed since it was saved. Restore it, or train it again.")
-    try:
-        current = reduce(lambda older, migrate: migrate(older), _MIGRATIONS[version - 1 :], document["emulator"])
-        return _restored(_Emulator.model_validate(current), str(path))
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {explain(error)}") from None
-    except (LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged: it is not in format {version} ({error!r}).") from None
+    return FORMAT.read(path, lambda content: _restored(_Emulator.model_validate(content), str(path)))
 
 
 def _stored(model: Emulator) -> _Emulator:
@@ -215,8 +160,3 @@ def _restored(stored: _Emulator, source: str) -> Emulator:
         recorded=stored.instrument,
         processes=processes,
     )
-
-
-def _checksum(content: Any) -> str:
-    """Hash the values and not the text, so that indenting the file does no harm."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

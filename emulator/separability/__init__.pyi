@@ -1,4 +1,5 @@
 from .blind import BlindCalls as BlindCalls
+from .blind import apply as apply
 from .blind import call_blind as call_blind
 from .classifiers import CLASSIFIERS as CLASSIFIERS
 from .classifiers import make_classifier as make_classifier
@@ -6,9 +7,12 @@ from .curves import RocAnalysis as RocAnalysis
 from .curves import roc as roc
 from .diagnostics import diagnose as diagnose
 from .diagnostics import diagnostic_indices as diagnostic_indices
+from .kept import load_classifiers as load_classifiers
+from .kept import save_classifiers as save_classifiers
 from .ranks import auc as auc
 from .ratio_summary import ratio_scores as ratio_scores
 from .ratio_summary import top_ratios as top_ratios
+from .rules import tree_rules as tree_rules
 from .samples import Samples as Samples
 from .validation import Classification as Classification
 from .validation import classify as classify

@@ -6,81 +6,131 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from emulator.core.arrays import BoolArray, IntArray
 from emulator.core.errors import InputError, listed
-from emulator.separability.calls import beside, row_columns, score_table, train_and_call, vote_table
+from emulator.separability.calls import ROW, Calls
+from emulator.separability.categories import feature_values, unknown_levels
+from emulator.separability.kept import Classifiers, ClassifiersSource, load_classifiers
 from emulator.separability.overlap import require_blind
-from emulator.separability.samples import a_sample_a_row, feature_values, group_numbers
-from emulator.separability.validation import Classification
-from emulator.separability.votes import fair_rules
+from emulator.separability.samples import Samples, a_sample_a_row, group_numbers
+from emulator.separability.scoring import beside, confusion_table, row_columns, score_table, vote_table
+from emulator.separability.validation import Classification, require_share
 from emulator.spectra.instrument import instrument_of, require_one_instrument
 from emulator.tables import opened
-from emulator.tables.columns import respell
-from emulator.tables.labels import is_written_once, key, levels, renumber, subdivide
+from emulator.tables.columns import find_column, respell
+from emulator.tables.labels import is_written_once, key, levels, renumber, repeats, subdivide
+from emulator.tables.names import hint
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BlindCalls:
-    predictions: pd.DataFrame  # the table, with `NAME_probability` and `NAME_call` for each classifier
+    predictions: pd.DataFrame  # the table, with `NAME_probability` and `NAME_call` for each classifier, and `note`
     votes: pd.DataFrame  # empty without groups
-    scores: pd.DataFrame  # empty without labels
+    scores: pd.DataFrame  # empty without labels, like `confusion`
+    confusion: pd.DataFrame
     notes: tuple[str, ...]
 
 
 def call_blind(trained: Classification, table: pd.DataFrame | str | Path) -> BlindCalls:
-    """Fit the classifiers to all the rows that were cross-validated, and call every row of another table.
+    """Fit the classifiers to all the rows that were cross-validated, and call the rows of another table.
 
     Its labels, where it has them, score the calls. They change no probability and no threshold. A row or a
     patient that was trained on is refused.
     """
     with opened(table) as rows:
-        return _called(trained, a_sample_a_row(rows, trained.samples.features[0]))
+        return _called(load_classifiers(trained), rows, trained.samples)
 
 
-def _called(trained: Classification, table: pd.DataFrame) -> BlindCalls:
-    samples = trained.samples
-    if table.empty:
+def apply(
+    classifiers: ClassifiersSource,
+    table: pd.DataFrame | str | Path,
+    *,
+    group: str | None = None,
+    unit: str | None = None,
+    prevalence: float | None = None,
+) -> BlindCalls:
+    """Call a table's rows as `call_blind` does, by saved classifiers, which cannot tell what they were trained on.
+
+    `group`, `unit` and `prevalence` replace those that they were saved with.
+    """
+    kept = load_classifiers(classifiers)
+    require_share("prevalence", prevalence, len(kept.names))
+    with opened(table) as rows:
+        changes = {name: find_column(rows, column) for name, column in {"group": group, "unit": unit}.items() if column}
+        return _called(kept.model_copy(update={**changes, "prevalence": prevalence or kept.prevalence}), rows, None)
+
+
+def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) -> BlindCalls:
+    if (table := a_sample_a_row(table, kept.columns[0])).empty:
         raise InputError("there are no rows to call.")
-    instruments = [("this table", instrument_of(table)), ("the training table", samples.instrument)]
+    instruments = [("this table", instrument_of(table)), ("the training table", kept.instrument)]
     require_one_instrument(instruments, "Take both on one band, with one probe.")
-    named = respell(table, [*samples.keys.columns, *samples.identifiers.columns, *samples.hidden.columns])
-    values = feature_values(named, samples.features)
-    if (empty := np.isnan(values).all(axis=1)).any():
-        raise InputError(
-            f"row {table.index[int(empty.argmax())]}: every feature is blank, so there is nothing to call."
-        )
-    if samples.group is not None and samples.group in named and is_written_once(named[samples.group]):
-        named = named.assign(**{samples.group: named[samples.group].ffill()})
-    keys, notes = named[[name for name in samples.keys.columns if name in named]], require_blind(samples, named, values)
+    others = [*training.identifiers.columns, *training.hidden.columns] if training else []
+    named = respell(table, [*filter(None, (kept.group, kept.unit, kept.label)), *others])
+    values = feature_values(named, kept.columns, kept.categories)
+    group = kept.group if kept.group in named else next((str(name) for name in named if hint(name) == "subject"), None)
+    if group and is_written_once(named[group]):
+        named = named.assign(**{group: named[group].ffill()})
+    doubts = kept.familiar.doubts(values, kept.features)
+    for unknown, note in unknown_levels(named, kept.categories):
+        doubts[unknown] = note
+    sound = np.flatnonzero(doubts == "")
+    notes = require_blind(training, named.iloc[sound], values[sound]) if training and len(sound) else []
+    if len(sound) < len(table):
+        notes.append(f"Rows with no call: {len(table) - len(sound):,}. The column `note` says why.")
 
-    classes, names = levels(keys[samples.label]) if samples.label in keys else (np.full(len(table), -1), [])
-    seen = {key(name) for name in (samples.positive, *samples.negatives)}
-    is_positive = np.isin(classes, [k for k, name in enumerate(names) if key(name) == key(samples.positive)])
-    known = np.flatnonzero(np.isin(classes, [k for k, name in enumerate(names) if key(name) in seen]))
-    if unseen := [name for name in names if key(name) not in seen]:
+    keys = named[[name for name in dict.fromkeys((group, kept.unit, kept.label)) if name in named]]
+    labels, names = levels(keys[kept.label]) if kept.label in keys else (np.full(len(table), -1), [])
+    truth = np.array([*(_class_of(name, kept, training) for name in names), -1])[labels]
+    if unseen := [name for k, name in enumerate(names) if (truth[labels == k] < 0).all()]:
         notes.append(f"Blind rows called but not scored, as training had no such class: {listed(unseen)}.")
-
-    groups = group_numbers(keys, samples.group if samples.group in keys else None)
-    units = subdivide(groups, classes + 1)
-    if samples.unit is not None and samples.unit in keys:
-        units = subdivide(units, group_numbers(keys, samples.unit))
-    rules: tuple[str, ...] = ()
-    if samples.group is not None and samples.group in keys:
-        rules = fair_rules(samples)
-        if rules and samples.divided and samples.unit not in keys and (samples.unit or len(known) < len(table)):
-            rules = ()
-            notes.append(f"No blind votes: a {samples.group} can hold several glands. Tell them apart with --unit.")
+    groups = group_numbers(keys, group)
+    # Labels tell a patient's glands apart only where nothing else does, as they must not sway a call.
+    apart = group_numbers(keys, kept.unit) if kept.unit in keys else labels + 1 if kept.divided else 0 * labels
+    units, voting = subdivide(groups, apart), group is not None
+    if voting and kept.divided and kept.unit not in keys and (labels < 0).any():
+        voting = False
+        notes.append(f"No blind votes: a {group} can hold several glands. Tell them apart with --unit.")
 
     calls = {
-        name: train_and_call(name, model, samples, values, rules, trained.seed)
-        for name, model in trained.models.items()
+        name: _for_votes(model(values[sound], len(kept.names)), voting, repeats(units))
+        for name, model in kept.models.items()
     }
-    scores = pd.DataFrame()
-    if len(known):
-        scored = {name: called.take(known) for name, called in calls.items()}
-        scores = score_table(scored, is_positive[known], groups[known], renumber(units[known]))
+    classes, voters = kept.classes, renumber(units[sound])
+    columns = pd.DataFrame(row_columns(calls, classes), sound).reindex(range(len(table)))
+    for name, called in ((name, called) for name, called in calls.items() if called.rules):
+        vote = called.vote(kept.rule if kept.rule in called.rules else "mean", voters).called if len(sound) else sound
+        by_unit = pd.Series(np.array(kept.names, object)[vote], pd.unique(units[sound]))
+        columns[f"{name}_vote"] = by_unit.where(_mostly(doubts == "", units)[by_unit.index]).reindex(units).to_numpy()
+    votes, scores, confusion = pd.DataFrame(), pd.DataFrame(), pd.DataFrame()
+    if len(counted := np.flatnonzero(_mostly(doubts == "", units)[units[sound]])):
+        rows = sound[counted]
+        votes = vote_table(
+            {n: c.take(counted) for n, c in calls.items()}, classes, keys.iloc[rows], renumber(units[rows])
+        )
+    if len(known := np.flatnonzero(truth[sound] >= 0)):
+        rows, scored = sound[known], {name: called.take(known) for name, called in calls.items()}
+        scores = score_table(scored, classes, truth[rows], groups[rows], renumber(subdivide(units[rows], truth[rows])))
+        confusion = confusion_table(scored, classes, truth[rows])
+    added = {str(name): column.to_numpy() for name, column in columns.items()} | {"note": doubts}
     return BlindCalls(
-        predictions=beside(table, row_columns(calls, samples)),
-        votes=vote_table(calls, keys, units, samples),
-        scores=scores,
-        notes=tuple(notes),
+        predictions=beside(table, added), votes=votes, scores=scores, confusion=confusion, notes=tuple(notes)
     )
+
+
+def _class_of(name: str, kept: Classifiers, training: Samples | None) -> int:
+    known = {key(each): 0 for each in (training.negatives if training else ())}
+    return (known | {key(each): k for k, each in enumerate(kept.names)}).get(key(name), -1)
+
+
+def _for_votes(calls: Calls, voting: bool, repeated: bool) -> Calls:
+    """Where training had one row a patient and this table has more, their mean probability is called as a row is."""
+    thresholds = calls.thresholds if voting else {ROW: calls.thresholds[ROW]}
+    if voting and repeated and not calls.rules:
+        thresholds = thresholds | {"mean": thresholds[ROW]}
+    return Calls(probability=calls.probability, thresholds=thresholds)
+
+
+def _mostly(sound: BoolArray, units: IntArray) -> BoolArray:
+    """Mark the units that have a call for at least half their rows. The rest of such a unit is no fair sample."""
+    return np.asarray(2 * np.bincount(units, sound) >= np.bincount(units))

@@ -1,98 +1,116 @@
-"""Training a classifier and its votes on some rows, calling others, and scoring the calls."""
+"""Training a classifier and its thresholds on some rows, and calling others, one by one and by vote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from emulator.core import limits
-from emulator.core.arrays import BoolArray, FloatArray, IntArray
+from emulator.core.arrays import FloatArray, IntArray
 from emulator.core.errors import InputError
+from emulator.core.schema import Record
+from emulator.separability import steps
 from emulator.separability.classifiers import QUICK
-from emulator.separability.diagnostics import diagnose
 from emulator.separability.samples import Samples
-from emulator.separability.sampling import sample_groups, sample_rows
-from emulator.separability.votes import balanced_threshold, group_scores
-from emulator.tables.columns import keep_observed
+from emulator.separability.sampling import deal_folds, sample_groups, sample_rows
+from emulator.separability.votes import balanced_threshold, group_scores, sensitive_threshold
 from emulator.tables.labels import first_rows
+
+ROW = ""  # in place of a rule, for a row's own call
+_INNER_FOLDS = 4
+
+
+class Vote(NamedTuple):
+    scores: FloatArray  # units × classes
+    thresholds: FloatArray  # on the second of two classes
+    called: IntArray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Calls:
-    """One classifier's view of some rows: a probability for each, and by each rule the threshold for its unit."""
+    """One classifier's view of some rows: each class's probability, and by each rule the threshold for its unit."""
 
     probability: FloatArray
-    thresholds: dict[str, FloatArray]  # empty where there are no votes
+    thresholds: dict[str, FloatArray]
 
     def take(self, rows: IntArray) -> "Calls":
         thresholds = {rule: threshold[rows] for rule, threshold in self.thresholds.items()}
         return Calls(probability=self.probability[rows], thresholds=thresholds)
 
-    def votes(self, units: IntArray) -> dict[str, tuple[FloatArray, FloatArray]]:
-        """Return, by rule, each unit's score and threshold."""
-        first = first_rows(units)
-        return {rule: (group_scores(self.probability, units, rule), t[first]) for rule, t in self.thresholds.items()}
+    @property
+    def rules(self) -> list[str]:
+        return [rule for rule in self.thresholds if rule != ROW]
+
+    def vote(self, rule: str = ROW, units: IntArray | None = None) -> Vote:
+        """Of two classes, the second is called past its threshold. Of more, the best is, and the mean settles a tie."""
+        scores = ties = self.probability
+        thresholds, count = self.thresholds[rule], self.probability.shape[1]
+        if rule != ROW and units is not None:
+            own = np.eye(count)[scores.argmax(axis=1)] if count > 2 and rule == "percentage" else scores
+            scores, ties = (
+                np.transpose([group_scores(p, units, how) for p in each.T])
+                for each, how in ((own, rule), (scores, "mean"))
+            )
+            thresholds = thresholds[first_rows(units)]
+        called = (scores + 1e-9 * ties).argmax(axis=1) if count > 2 else 1 * (scores[:, 1] > thresholds)
+        return Vote(scores, thresholds, called)
 
 
-def train_and_call(
-    name: str, model: Pipeline, training: Samples, values: FloatArray, rules: Sequence[str], seed: int
-) -> Calls:
-    """Fit a copy of the model, set the thresholds of its votes on the same groups, and apply it to other values."""
-    rng = np.random.default_rng(seed)
+class Trained(Record):
+    """`known` are the classes that it has seen, and `thresholds` go by rule."""
+
+    steps: list[steps.Step]
+    known: list[int]
+    thresholds: dict[str, float]
+
+    def __call__(self, values: FloatArray, classes: int) -> Calls:
+        probability = np.zeros((len(values), classes))
+        if len(values):
+            probability[:, self.known] = steps.run(self.steps, values)
+        return Calls(
+            probability=probability, thresholds={rule: np.full(len(values), t) for rule, t in self.thresholds.items()}
+        )
+
+
+def train(
+    name: str, model: Pipeline, training: Samples, rules: Sequence[str], sensitivity: float | None, seed: int
+) -> Trained:
+    """Fit a copy of the model, and set its thresholds on the same groups.
+
+    A classifier is surer of its own rows than of new ones. That moves both classes' scores alike, and so leaves a
+    balanced threshold in place, but one for a `sensitivity` needs the scores of rows that were held out.
+    """
+    rng, count = np.random.default_rng(seed), len(training.names)
     bound = len(training.values) if name in QUICK else limits.SLOW_TRAINING_ROWS
-    rows = sample_rows(training.is_positive, bound, rng)
-    try:
-        fitted = clone(model).fit(training.values[rows], training.is_positive[rows])
-    except np.linalg.LinAlgError as error:
-        raise InputError(f"{name} cannot be fitted, as the features do not vary within a class.") from error
-    thresholds = {}
-    if rules:
-        voters = training.take(sample_groups(training.is_positive, training.groups, 2 * bound, rng))
-        probability = fitted.predict_proba(voters.values)[:, 1]
-        truth = voters.is_positive[first_rows(voters.units)]
-        for rule in rules:
-            threshold = balanced_threshold(group_scores(probability, voters.units, rule), truth)
-            thresholds[rule] = np.full(len(values), threshold)
-    return Calls(probability=fitted.predict_proba(values)[:, 1], thresholds=thresholds)
 
+    def fitted(part: Samples) -> Trained:
+        rows = sample_rows(part.classes, bound, rng)
+        try:
+            found = clone(model).fit(part.values[rows], part.classes[rows])
+        except np.linalg.LinAlgError as error:
+            raise InputError(f"{name} cannot be fitted, as the features do not vary within a class.") from error
+        return Trained(
+            steps=steps.of(found), known=found.classes_.tolist(), thresholds=dict.fromkeys([ROW, *rules], 0.5)
+        )
 
-def score_table(calls: Mapping[str, Calls], is_positive: BoolArray, groups: IntArray, units: IntArray) -> pd.DataFrame:
-    """Return the diagnostic indices of each classifier: on rows, then on units by each rule."""
-    first = first_rows(units)
-    rows = []
-    for name, called in calls.items():
-        indices = diagnose(is_positive, called.probability, called.probability > 0.5, groups)
-        rows.append({"classifier": name, "level": "row", "rule": "", **indices})
-        for rule, (scores, thresholds) in called.votes(units).items():
-            indices = diagnose(is_positive[first], scores, scores > thresholds, groups[first])
-            rows.append({"classifier": name, "level": "group", "rule": rule, **indices})
-    return pd.DataFrame(rows)
-
-
-def row_columns(calls: Mapping[str, Calls], samples: Samples) -> dict[str, object]:
-    """Return `NAME_probability` and `NAME_call` for each classifier."""
-    columns: dict[str, object] = {}
-    for name, called in calls.items():
-        columns[f"{name}_probability"] = called.probability
-        columns[f"{name}_call"] = np.where(called.probability > 0.5, samples.positive, samples.negative)
-    return columns
-
-
-def vote_table(calls: Mapping[str, Calls], keys: pd.DataFrame, units: IntArray, samples: Samples) -> pd.DataFrame:
-    """Return a row for each classifier, rule and unit, with its score, threshold and call."""
-    heads, sizes = keys.iloc[first_rows(units)], np.bincount(units)
-    parts = []
-    for name, called in calls.items():
-        for rule, (scores, thresholds) in called.votes(units).items():
-            call = np.where(scores > thresholds, samples.positive, samples.negative)
-            columns = {"classifier": name, "rule": rule, "rows": sizes, "score": scores, "threshold": thresholds}
-            parts.append(beside(heads, {**columns, "call": call}))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-
-
-def beside(table: pd.DataFrame, columns: Mapping[str, object]) -> pd.DataFrame:
-    """Add columns to a user's table, and lose none of its own."""
-    return pd.concat([keep_observed(table, columns), pd.DataFrame(dict(columns), index=table.index)], axis=1)
+    whole = fitted(training)
+    if count > 2 or not (rules or sensitivity):
+        return whole
+    voters = training.take(sample_groups(training.classes, training.groups, 2 * bound, rng))
+    truth, thresholds = voters.is_positive[first_rows(voters.units)], dict(whole.thresholds)
+    if sensitivity:
+        fold, probability = deal_folds(voters.classes, voters.groups, _INNER_FOLDS, rng), np.empty(len(voters.values))
+        for held in (fold == k for k in np.unique(fold)):
+            probability[held] = fitted(voters.take(np.flatnonzero(~held)))(voters.values[held], 2).probability[:, 1]
+        thresholds[ROW] = sensitive_threshold(probability[voters.is_positive], sensitivity)
+    else:
+        probability = whole(voters.values, 2).probability[:, 1]
+    for rule in rules:
+        scores = group_scores(probability, voters.units, rule)
+        thresholds[rule] = (
+            sensitive_threshold(scores[truth], sensitivity) if sensitivity else balanced_threshold(scores, truth)
+        )
+    return whole.model_copy(update={"thresholds": thresholds})

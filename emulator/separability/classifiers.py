@@ -12,11 +12,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from emulator.core.arrays import Names, as_list
 from emulator.core.errors import InputError, listed, suggest
-from emulator.separability.estimators import Fusion, Perceptron, RBFNetwork, SupportVectorMachine
-from emulator.separability.ratios import ratio_steps
+from emulator.separability.estimators import Fusion, LatentDiscriminant, Perceptron, RBFNetwork, SupportVectorMachine
+from emulator.separability.ratios import ratio_steps, reduction_step
 from emulator.separability.transforms import LogMagnitudes
 
 _SINGLE: dict[str, Callable[[int], Any]] = {
@@ -26,27 +27,39 @@ _SINGLE: dict[str, Callable[[int], Any]] = {
     "mlp": lambda seed: Perceptron(random_state=seed),
     "rbf": lambda seed: RBFNetwork(random_state=seed),
     "logistic": lambda seed: LogisticRegression(max_iter=1000),
+    "tree": lambda seed: DecisionTreeClassifier(max_depth=4, min_samples_leaf=0.03, random_state=seed),
+    "pls": lambda seed: LatentDiscriminant(),
     "qda": lambda seed: QuadraticDiscriminantAnalysis(solver="eigen", covariance_estimator=OAS(), tol=1e-12),
 }
 FUSIONS = ("vote", "blend")
 CLASSIFIERS = (*_SINGLE, *FUSIONS)
 PAPER = ("svm", "knn", "rf")
-QUICK = ("rbf", "logistic", "qda")  # those that train on every row of a large table
+QUICK = ("rbf", "logistic", "tree", "pls", "qda")  # those that train on every row of a large table
+
+
+class _FillingPipeline(Pipeline):
+    """A plain pipeline does not tell scikit-learn that it takes blanks."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 def make_classifier(
     name: str,
     *,
     ratios: bool = False,
-    reduction: str = "pls",
+    reduction: str | None = None,
     members: Names = PAPER,
     paper: bool = False,
     seed: int = 0,
 ) -> Pipeline:
     """Return an unfitted pipeline, which learns every step from the rows that it is fitted to.
 
-    Features become scaled logarithms, or with `ratios` the `reduction` of their pairwise ratios. `members` are what
-    `vote` and `blend` fuse. With `paper`, it is scikit-learn's default classifier on the features as they stand, as in
+    Features become scaled logarithms, and then their `reduction` if you name one. With `ratios`, it is their pairwise
+    ratios that are reduced, by default by `pls`. A tree takes features as they stand. `members` are what `vote` and
+    `blend` fuse. With `paper`, it is scikit-learn's default classifier on the features as they stand, as in
     Matella et al. (2024); that SVM has a `decision_function` in place of `predict_proba`.
     """
     members = as_list(members)
@@ -67,4 +80,8 @@ def make_classifier(
         ("impute", SimpleImputer(keep_empty_features=True)),
         ("scale", StandardScaler()),
     ]
-    return Pipeline([*(ratio_steps(reduction) if ratios else scaled_logs), (name, model)])
+    if ratios:
+        return _FillingPipeline([*ratio_steps(reduction or "pls"), (name, model)])
+    if reduction:
+        return _FillingPipeline([*scaled_logs, reduction_step(reduction), (name, model)])
+    return _FillingPipeline([*(scaled_logs[1:2] if name == "tree" else scaled_logs), (name, model)])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from emulator.core.arrays import Names
+from emulator.core.arrays import FloatArray, Names
 from emulator.core.errors import InputError
 from emulator.separability.ranks import Area, Ranking, area, between
 from emulator.separability.samples import Samples, labelled
@@ -38,7 +38,7 @@ def roc(
     exclude: Names = (),
     group: Group = None,
 ) -> RocAnalysis:
-    """Find how well each feature, on its own, tells the positive class from the rest.
+    """Find how well each feature, on its own, tells the positive class from the rest, or each of several classes.
 
     A feature is judged on the rows where it is not blank. The 20 that separate best are compared in pairs.
     """
@@ -47,11 +47,21 @@ def roc(
             whole, label=label, positive=positive, features=features, exclude=exclude, group=group,
             join_copies=group is not False,
         )  # fmt: skip
+    if len(samples.names) == 2:
+        return _analysed(samples)
+    each, tables = {name: _analysed(samples.against_rest(k)) for k, name in enumerate(samples.names)}, {}
+    for table_name in ("auc", "curves", "comparisons"):
+        parts = {name: getattr(found, table_name) for name, found in each.items()}
+        tables[table_name] = pd.concat(parts, names=["class"]).reset_index("class").reset_index(drop=True)
+    return RocAnalysis(**tables, samples=samples)
+
+
+def _analysed(samples: Samples) -> RocAnalysis:
     group_count = int(samples.groups.max()) + 1
     rows, curves, best = [], [], dict[str, Area]()
     for feature, values in zip(samples.features, samples.values.T, strict=True):
         known = ~np.isnan(values)
-        is_positive = samples.is_positive[known]
+        is_positive = samples.classes[known] == 1
         counts = {"positives": int(is_positive.sum()), "negatives": int((~is_positive).sum())}
         if not all(counts.values()):
             rows.append({"feature": feature, **counts})
@@ -85,12 +95,17 @@ def _curve(ranking: Ranking, upwards: bool) -> tuple[pd.DataFrame, dict[str, flo
     if best > 0:
         rates = (true[best], 1 - false[best]) if upwards else (1 - true[best], false[best])
         cut = dict(zip(cut, (between(values[best], values[best - 1]), *rates), strict=True))
+    return pd.DataFrame(thinned_curve(ranking, best)), cut
+
+
+def thinned_curve(ranking: Ranking, best: int = 0) -> dict[str, FloatArray]:
+    """Return `threshold, fpr, tpr` at about `CURVE_POINTS` points, the `best` among them."""
+    (false, true), values = ranking.curve(), ranking.distinct[::-1]
     keep = np.arange(len(true))
     if len(keep) > CURVE_POINTS:  # at even steps along the curve, with both ends of any long stride
         ends = (false + true).searchsorted(np.linspace(0, 2, CURVE_POINTS // 2))
         keep = np.unique(np.r_[ends, np.maximum(ends - 1, 0), best])
-    threshold = np.append(np.inf, values)[keep]
-    return pd.DataFrame({"threshold": threshold, "fpr": false[keep], "tpr": true[keep]}), cut
+    return {"threshold": np.append(np.inf, values)[keep], "fpr": false[keep], "tpr": true[keep]}
 
 
 def _compare(areas: dict[str, Area], degrees: int | None) -> pd.DataFrame:

@@ -25,11 +25,16 @@ def diagnostic_indices(*, tp: ArrayLike, fp: ArrayLike, fn: ArrayLike, tn: Array
 
 
 def diagnose(
-    is_positive: BoolArray, scores: FloatArray, calls: BoolArray, groups: IntArray | None = None
+    is_positive: BoolArray,
+    scores: FloatArray,
+    calls: BoolArray,
+    groups: IntArray | None = None,
+    prevalence: float | None = None,
 ) -> dict[str, float]:
     """Return each index with its `_low` and `_high`, then the four counts, as one row of a table.
 
-    The two areas come from `scores`, and the rest from `calls`. Intervals allow for rows that share a group.
+    The two areas come from `scores`, and the rest from `calls`. Intervals allow for rows that share a group. With a
+    `prevalence`, the indices that depend on the share of positives are restated for that one.
     """
     groups = np.arange(len(calls)) if groups is None else renumber(groups)
     cells = (is_positive & calls, ~is_positive & calls, is_positive & ~calls, ~is_positive & ~calls)
@@ -37,14 +42,34 @@ def diagnose(
     roc_auc = pr_auc = _UNKNOWN
     if is_positive.any() and not is_positive.all():
         ranking = Ranking.of(scores, is_positive)
+        weight = (1 / prevalence - 1) * is_positive.sum() / (~is_positive).sum() if prevalence else 1.0
         found = area(ranking, groups, len(tp))
         roc_auc = found.value, found.low, found.high
-        pr_auc = _wilson(ranking.average_precision(), int(np.count_nonzero(tp + fn)))
+        pr_auc = _wilson(ranking.average_precision(weight), int(np.count_nonzero(tp + fn)))
     estimates = {"auc": roc_auc, **_indices(tp, fp, fn, tn), "pr_auc": pr_auc}
+    estimates |= _at_prevalence(estimates, prevalence) if prevalence else {}
     row = {name: estimate[0] for name, estimate in estimates.items()}
     for name, (_, low, high) in estimates.items():
         row |= {f"{name}_low": low, f"{name}_high": high}
     return row | {"tp": int(tp.sum()), "fp": int(fp.sum()), "fn": int(fn.sum()), "tn": int(tn.sum())}
+
+
+def observed_share(hits: BoolArray, groups: IntArray) -> Estimate:
+    groups = renumber(groups)
+    return _wilson(*_share(*(np.asarray(np.bincount(groups, each), float) for each in (hits, ~hits))))
+
+
+def _at_prevalence(estimates: dict[str, Estimate], prevalence: float) -> dict[str, Estimate]:
+    """The odds after a call are those before it times its likelihood ratio, whose limits carry over."""
+    with np.errstate(divide="ignore"):
+        ppv, missed = (1 / (1 + (1 / prevalence - 1) / np.array(estimates[name])) for name in ("plr", "nlr"))
+    parts = np.array([estimates["sensitivity"], estimates["specificity"]]) * [[prevalence], [1 - prevalence]]
+    accuracy, (below, above) = parts[:, 0].sum(), np.linalg.norm(parts[:, 1:] - parts[:, :1], axis=0)
+    return {
+        "ppv": (ppv[0], ppv[1], ppv[2]),
+        "npv": (1 - missed[0], 1 - missed[2], 1 - missed[1]),
+        "accuracy": (accuracy, accuracy - below, accuracy + above),
+    }
 
 
 def _indices(tp: FloatArray, fp: FloatArray, fn: FloatArray, tn: FloatArray) -> dict[str, Estimate]:

@@ -2,6 +2,7 @@
 
 import re
 
+from emulator.core import limits
 from emulator.core.arrays import IntArray
 from emulator.core.errors import InputError, listed, suggest
 from emulator.tables.labels import key, spelling
@@ -14,10 +15,10 @@ _NEGATIVE = re.compile(r"benign|normal|healthy|control|ctrl|good|absent|none|neg
 _LETTERS = ("yn", "pn", "tf", "tn", "mb", "jn")  # yes, positive, true, tumour, malignant and ja, with their opposites
 
 
-def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: object | None) -> int:
-    """Return the position of the positive class.
+def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: object | None) -> int | None:
+    """Return the position of the positive class, or None where each of several is set against the rest.
 
-    Unless one is `wanted`, there must be two classes. A telling name decides between them, or else the rarer is taken.
+    Unless one is `wanted`, a telling name decides between two classes, or else the rarer is taken.
     """
     if len(classes) < 2:
         held = f"only the class '{classes[0]}'" if classes else "no labels"
@@ -28,11 +29,13 @@ def choose_positive(label: str, classes: list[str], counts: IntArray, wanted: ob
             if key(candidate) in keys:
                 return keys.index(key(candidate))
         raise InputError(f"column '{label}' has no class '{wanted}'. {suggest(spelling(wanted), classes)}")
-    if len(classes) > 2:
+    if len(classes) > limits.CLASSES:
         raise InputError(
             f"column '{label}' has {len(classes):,} classes: {listed(classes, most=30)}. "
-            "Name one with --positive, to set it against the rest."
+            f"The limit is {limits.CLASSES}. Name one with --positive, to set it against the rest."
         )
+    if len(classes) > 2:
+        return None
     return max((0, 1), key=lambda k: (_telling(keys[k], keys[1 - k]), -counts[k], keys[k]))
 
 

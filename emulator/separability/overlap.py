@@ -62,7 +62,7 @@ def _on_namesakes(training: Samples, names: pd.Series, known: pd.DataFrame, new:
     if (shared := new.index.intersection(known.index)).empty:
         return ""
     # Rank each one's distance from its namesake among those from the other patients of the namesake's class.
-    classes, places = pd.Series(training.is_positive).groupby(theirs).mean(), []
+    classes, places = pd.Series(training.classes).groupby(theirs).mean(), []
     for name in shared[:200]:
         distances = np.square(known[classes == classes[name]] - new.loc[name]).sum(axis=1)
         places.append((distances <= distances[name]).mean())

@@ -53,10 +53,10 @@ class Ranking:
         false, true = (np.append(0.0, counts[::-1].cumsum()) for counts in (self.negatives, self.positives))
         return false / float(false[-1]), true / float(true[-1])
 
-    def average_precision(self) -> float:
+    def average_precision(self, negative_weight: float = 1.0) -> float:
         """Return Σ precision × Δrecall, the area under the precision–recall curve with no interpolation."""
         true, false = self.positives[::-1].cumsum(), self.negatives[::-1].cumsum()
-        return float(self.positives[::-1] @ (true / (true + false)) / true[-1])
+        return float(self.positives[::-1] @ (true / (true + negative_weight * false)) / true[-1])
 
     def wins(self) -> FloatArray:
         """For each row, count its pairs with the other class in which the positive scores higher, a tie as a half."""

@@ -10,11 +10,12 @@ import pandas as pd
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray, IntArray, Names, as_list
 from emulator.core.errors import InputError, listed
+from emulator.separability.categories import feature_names, feature_values, is_clinical, levels_of
 from emulator.separability.features import measurable, refuse_sweeps
 from emulator.separability.labels import choose_positive
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of
 from emulator.tables import turned
-from emulator.tables.columns import find_column, numeric, respell
+from emulator.tables.columns import find_column, numeric_columns, respell
 from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
@@ -26,16 +27,19 @@ class Samples:
     """The labelled rows of a table, and what was decided about its columns."""
 
     values: FloatArray  # rows × features, with NaN for a blank
-    is_positive: BoolArray
+    classes: IntArray  # places in `names`
     groups: IntArray  # numbered from 0; without a group column, a row and its copies
     units: IntArray  # what one vote is for, such as a gland; it lies within a group and a class
     keys: pd.DataFrame  # the group, unit and label columns, under the table's own index
     features: tuple[str, ...]
+    columns: tuple[str, ...]  # that the features come from
+    categories: dict[str, list[str]]  # the levels of those that are no numbers
     label: str
-    positive: str
-    negatives: tuple[str, ...]
+    names: tuple[str, ...]  # of the classes. Of two, the second is positive
+    negatives: tuple[str, ...]  # the labels that the first of two stands for
     group: str | None
     unit: str | None
+    likely_unit: str | None  # a column that parts the groups as their classes do, and so can where those are unknown
     left_out: dict[str, str]  # column → why it is not a feature
     instrument: Instrument | None
     identifiers: pd.DataFrame  # the group, and any other column that may name a patient
@@ -43,8 +47,20 @@ class Samples:
     notes: tuple[str, ...]  # on rows that were left out or joined
 
     @property
+    def is_positive(self) -> BoolArray:
+        return np.asarray(self.classes == 1)
+
+    @property
+    def positive(self) -> str:
+        return self.names[1]
+
+    @property
     def negative(self) -> str:
-        return self.negatives[0] if len(self.negatives) == 1 else f"not {self.positive}"
+        return self.names[0]
+
+    def against_rest(self, k: int) -> Self:
+        names, others = (f"not {self.names[k]}", self.names[k]), self.names[:k] + self.names[k + 1 :]
+        return replace(self, classes=1 * (self.classes == k), names=names, negatives=others)
 
     @property
     def grouped(self) -> bool:
@@ -60,7 +76,7 @@ class Samples:
         return replace(
             self,
             values=self.values[rows],
-            is_positive=self.is_positive[rows],
+            classes=self.classes[rows],
             groups=renumber(self.groups[rows]),
             units=renumber(self.units[rows]),
             keys=self.keys.iloc[rows],
@@ -70,20 +86,24 @@ class Samples:
 
     def describe(self) -> list[str]:
         """Say which classes, groups and features are used, and what was left out."""
-        count = int(self.is_positive.sum())
-        lines = [
-            f"Positive: {self.positive} ({count:,} rows). "
-            f"Negative: {listed(self.negatives)} ({len(self.is_positive) - count:,} rows).",
-            f"Features ({len(self.features):,}): {listed(self.features, most=12)}.",
-        ]
+        counts = np.bincount(self.classes)
+        if len(counts) > 2:
+            each = (f"{name} ({count:,} rows)" for name, count in zip(self.names, counts, strict=True))
+            lines = [f"Classes, each against the rest: {listed(each, most=limits.CLASSES)}."]
+        else:
+            lines = [
+                f"Positive: {self.positive} ({counts[1]:,} rows). Negative: {listed(self.negatives)} "
+                f"({counts[0]:,} rows)."
+            ]
+        lines.append(f"Features ({len(self.features):,}): {listed(self.features, most=12)}.")
         if self.grouped and self.group:
             lines.append(f"Grouped by {self.group}: {self.groups.max() + 1:,} groups.")
         for reason in dict.fromkeys(self.left_out.values()):
             names = [name for name, why in self.left_out.items() if why == reason]
             lines.append(f"Left out ({reason}): {listed(names, most=20)}.")
         blanks = zip(self.features, np.isnan(self.values).sum(axis=0), strict=True)
-        if counts := [f"{name} ({count:,})" for name, count in blanks if count]:
-            lines.append(f"Blank cells, which `roc` leaves out and `classify` fills with the mean: {listed(counts)}.")
+        if gaps := [f"{name} ({count:,})" for name, count in blanks if count]:
+            lines.append(f"Blank cells, which `roc` leaves out and `classify` fills with the mean: {listed(gaps)}.")
         return [*lines, *self.notes]
 
 
@@ -97,16 +117,24 @@ def labelled(
     group: Group = None,
     unit: str | None = None,
     join_copies: bool = True,
+    categorical: Names = (),
+    clinical: bool = False,
 ) -> Samples:
-    """Check a table and turn it into arrays. `group=None` looks for a group column, and `False` uses none."""
+    """Check a table and turn it into arrays. `group=None` looks for a group column, and `False` uses none.
+
+    Text is a feature if it is named, or with `clinical` if it is the like of sex. `categorical` adds any column, as
+    levels.
+    """
     table = a_sample_a_row(table, label)
     label = find_column(table, label)
-    features, exclude = ([find_column(table, name) for name in as_list(names)] for names in (features, exclude))
+    features, exclude, categorical = (
+        [find_column(table, name) for name in as_list(names)] for names in (features, exclude, categorical)
+    )
     group, unit = group and find_column(table, group), unit and find_column(table, unit)
     refuse_sweeps(table, features)
     if group == label:
         raise InputError(f"'{label}' is the label, so it cannot be the group. Name the column of patients.")
-    if clash := [name for name in features if name in (label, group, unit)]:
+    if clash := [name for name in features + categorical if name in (label, group, unit)]:
         raise InputError(f"'{clash[0]}' labels or groups the rows, so it cannot be a feature.")
     classes, names = levels(table[label])
     choose_positive(label, names, np.bincount(classes[classes >= 0]), positive)
@@ -117,7 +145,7 @@ def labelled(
     if features and group is not None:
         roles = dict.fromkeys(features, Role.MEASUREMENT) | ({group: Role.GROUP} if group else {})
     else:
-        roles = column_roles(table, label, group, measured=features or visible or ())
+        roles = column_roles(table, label, group, measured=[*(features or visible or ()), *categorical])
     group = next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")
@@ -136,26 +164,42 @@ def labelled(
             raise InputError(f"row {table.index[mixed][0]}: its {label} differs within one {unit} of one {group}.")
 
     candidates = {name: role for name, role in roles.items() if name not in (*keys, COLUMN) or role is Role.SHARED}
-    used, left_out = _features(candidates, features, exclude, visible)
-    values = feature_values(table, used)
+    if clinical and visible is None and not features:
+        categorical += [name for name, role in candidates.items() if role is Role.TEXT and is_clinical(name)]
+    candidates |= dict.fromkeys(categorical, Role.MEASUREMENT)
+    used, left_out = _features(
+        candidates, features and features + categorical, exclude, visible and {*visible, *categorical}
+    )
+    named = [
+        name for name in features if name in used and table[name].dtype.kind not in "fiub" and table[name].notna().any()
+    ]
+    categorical += sorted(set(named) - set(numeric_columns(table[named])))
+    categories = {name: levels_of(table[name]) for name in used if name in categorical}
+    values = feature_values(table, used, categories)
     numbers = [name for name, role in roles.items() if role is Role.MEASUREMENT and table[name].dtype.kind == "f"]
     hidden = table[[name for name in numbers if visible is not None and name not in visible]]
     if join_copies and (copies := _copies(values, table, [name for name in numbers if name not in used])) is not None:
         groups, before = _joined(groups, copies), groups.max()
         if groups.max() < before:
             notes.append(f"Rows that copy another, and are grouped with it: {len(copies) - copies.max() - 1:,}.")
+    others = () if chosen is None else tuple(names[:chosen] + names[chosen + 1 :])
     return Samples(
         values=values,
-        is_positive=classes == chosen,
+        classes=classes if chosen is None else 1 * (classes == chosen),
         groups=groups,
         units=units,
         keys=table[keys],
-        features=tuple(used),
+        features=tuple(feature_names(used, categories)),
+        columns=tuple(used),
+        categories=categories,
         label=label,
-        positive=names[chosen],
-        negatives=tuple(names[:chosen] + names[chosen + 1 :]),
+        names=tuple(names)
+        if chosen is None
+        else (others[0] if len(others) == 1 else f"not {names[chosen]}", names[chosen]),
+        negatives=others,
         group=group,
         unit=unit,
+        likely_unit=_likely_unit(table, [name for name in left_out if name not in keys], group, units),
         left_out=left_out,
         instrument=instrument,
         identifiers=table[[name for name, role in roles.items() if _may_name(table[name], role)]],
@@ -236,13 +280,13 @@ def _joined(groups: IntArray, copies: IntArray) -> IntArray:
     return renumber(csgraph.connected_components(links, directed=False)[1].astype(np.intp)[groups])
 
 
-def feature_values(table: pd.DataFrame, features: Sequence[str]) -> FloatArray:
-    """Return rows × features, in which a cell may be blank but not infinite."""
-    values = numeric(table, features, allow_blank=True)
-    if (infinite := np.isinf(values)).any():
-        row, column = np.argwhere(infinite)[0]
-        raise InputError(f"row {table.index[row]}, column '{features[column]}': the value is infinite.")
-    return values
+def _likely_unit(table: pd.DataFrame, spare: list[str], group: str | None, units: IntArray) -> str | None:
+    if group is None or not spare:
+        return None
+    head, units = table.head(5000), renumber(units[:5000])
+    if (groups := group_numbers(head, group)).max() == units.max():
+        return None
+    return next((name for name in spare[:50] if (subdivide(groups, group_numbers(head, name)) == units).all()), None)
 
 
 def group_numbers(table: pd.DataFrame, column: str | None) -> IntArray:

@@ -19,6 +19,8 @@ def fair_rules(samples: Samples) -> tuple[str, ...]:
     """
     if not repeats(samples.units):
         return ()
+    if len(samples.names) > 2:
+        return ("percentage", "mean")
     if samples.divided and samples.unit is None and np.ptp(np.bincount(samples.units)) > 0:
         return ("percentage", "mean")
     return RULES
@@ -58,3 +60,12 @@ def balanced_threshold(scores: FloatArray, is_positive: BoolArray) -> float:
     false, true = (rate[1:-1] for rate in ranking.curve())
     best = np.lexsort((false - true, np.abs(true + false - 1).round(12)))[0]  # of equals, the more accurate
     return between(values[best + 1], values[best])
+
+
+def sensitive_threshold(scores: FloatArray, sensitivity: float) -> float:
+    """Return a t that a new positive's score exceeds with at least this chance, given n others' held-out scores.
+
+    A new one falls below the kth lowest with chance k / (n + 1). If n is too small for any k, it is the lowest.
+    """
+    k = max(1, int((len(scores) + 1) * (1 - sensitivity) + 1e-9))
+    return float(np.sort(scores)[k - 1] - 1e-12)

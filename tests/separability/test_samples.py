@@ -93,7 +93,6 @@ def test_the_positive_class(labels, wanted, expected):
 @pytest.mark.parametrize(
     ("cell", "options", "message"),
     [
-        (("tissue", "fat"), {}, "3 classes: thyroid, fat, parathyroid. Name one with --positive"),
         (("Z1", "12 ohm"), {}, "row 5, column 'Z1': '12 ohm' is not a number"),
         (("Z1", np.inf), {}, "row 5, column 'Z1': the value is infinite"),
         (None, {"positive": "parathyriod"}, "Did you mean 'parathyroid'"),

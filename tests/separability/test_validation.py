@@ -125,7 +125,12 @@ def test_blind_calls_come_from_the_first_table_alone(cohort):
     with_labels, without = call_blind(trained, blind), call_blind(trained, blind[INDICES[::-1]])
     for called in (with_labels, without):
         np.testing.assert_allclose(called.predictions["logistic_probability"], expected)
-    assert with_labels.predictions.columns.tolist() == [*cohort.columns, "logistic_probability", "logistic_call"]
+    assert with_labels.predictions.columns.tolist() == [
+        *cohort.columns,
+        "logistic_probability",
+        "logistic_call",
+        "note",
+    ]
     assert with_labels.scores["auc"][0] == pytest.approx(roc_auc_score(blind["tissue"] == "parathyroid", expected))
     assert without.scores.empty
 
@@ -140,7 +145,7 @@ def test_undetermined_blind_rows_are_called_and_not_scored(cohort):
 
 def test_unlabelled_glands_vote_only_if_a_column_tells_them_apart(glands):
     training, blind = glands[:240], glands[240:].drop(columns="tissue")
-    assert call_blind(quickly(training), blind).votes.empty
-    votes = call_blind(quickly(training, unit="gland"), blind).votes.query("rule == 'mean'")
+    assert call_blind(quickly(training), blind.drop(columns="gland")).votes.empty
+    votes = call_blind(quickly(training), blind).votes.query("rule == 'mean'")
     assert votes["rows"].tolist() == [4] * 20
     assert ((votes["gland"] == "right") == (votes["call"] == "parathyroid")).mean() > 0.7
