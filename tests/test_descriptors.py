@@ -159,3 +159,27 @@ def test_the_plots_draw_the_points_and_the_fit():
     assert figures.bode(spectra.table(), part="phase", ax=right).lines[0].get_ydata() == pytest.approx(
         np.degrees(np.angle(z))
     )
+
+
+@pytest.mark.parametrize("count", [8, 14, 30])
+def test_exact_spectra_are_never_flagged(count):
+    hertz = np.geomspace(F[0], F[-1], count)
+    z = [cole(300, 10, fc, alpha, hertz) for fc in np.geomspace(100, 2e6, 20) for alpha in (0.6, 0.8, 0.95, 1)]
+    assert not eis.indices(table(z, hertz), (F[0], F[-1]), phase=True)["note"].str.contains("Kramers").any()
+
+
+def test_a_flipped_sign_is_named_as_that():
+    found = fitted(np.vstack([noisy(cole(200, 100, 1e4, 0.8), 20).conj(), cole(200, 100, 1e4, 0.8) + 1j * F / 1e3]))
+    assert found["note"].str.endswith("has the wrong sign").tolist() == [True] * 20 + [False]
+
+
+def test_saline_sweeps_that_disagree_are_refused():
+    with pytest.raises(eis.InputError, match="from 50 to 500"):
+        eis.resistivity(table(cole(6, 1, 3e4, 0.7)), saline=table(np.outer([50, 500], 1 + 0j * F)), conductivity=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fit_is_drawn_in_its_band_only_and_no_fit_not_at_all():
+    spectra = eis.read_spectra(table([cole(400, 100, 1e4, 1), 100 + 0j * F]))
+    _, fit, _ = figures.bode(spectra.table(), eis.indices(spectra, (1e3, 1e5), cole=True), ax=Figure().subplots()).lines
+    assert fit.get_xdata()[[0, -1]] == pytest.approx([1e3, 1e5])

@@ -196,3 +196,26 @@ def test_subfolders_label_their_files(run):
     with pytest.raises(eis.InputError, match="could mean"):
         eis.read_spectra("lab", labels=pd.DataFrame({"file": ["1.dta"], "ill": [1]}))
     assert "0 of 2 spectra fit" in run("infer lab/gland/1.DTA lab/thyroid parathyroid --out inferred")
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ('% Table,1\n% freq (Hz),"d=1, ec.Z11 (Ω)","d=2, ec.Z11 (Ω)"\n' + rows("{f},{r}{x}i,{r}{x}i"), ["d=1", "d=2"]),
+        ("% theta (deg),freq (Hz),abs(ec.Z11) (Ω),phase (deg)\n" + rows("30,{f},{m},{p}") + rows("60,{f},{m},{p}"), [30, 60]),
+        ("f,Zre,Zim,f,Zre,Zim\n" + rows("{f},{r},{x},{f},{r},{x}") + rows("{f},{r},{x},,,", [50]), [1, 2]),
+        ("".join(f"Measurement:,{name}\nNotes:,\nf,Zre,Zim\n" + rows("{f},{r},{x}") + "\n" for name in "ab"), ["a", "b"]),
+    ],
+)  # fmt: skip
+def test_several_spectra_in_a_file_keep_their_names(tmp_path, text, labels):
+    (tmp_path / "two.csv").write_text(text, encoding="utf-8")
+    assert_exact(spectra := eis.read_spectra(tmp_path / "two.csv"), 2)
+    assert spectra.labels.iloc[:, -1].tolist() == labels
+
+
+def test_files_named_like_numbers_get_their_own_labels(tmp_path):
+    for name in ("1.1", "1.10"):
+        shutil.copy(INPUTS / "gamry.DTA", tmp_path / f"{name}.DTA")
+    (tmp_path / "labels.csv").write_text("File,tissue\n1.10,b\n1.1,a\n")
+    labels = eis.read_spectra(tmp_path, labels=tmp_path / "labels.csv").labels
+    assert labels.to_numpy().tolist() == [["1.1.DTA", "a"], ["1.10.DTA", "b"]]

@@ -42,10 +42,10 @@ def _read(
     from emulator.spectra.resistivity import resistivity
 
     spectra = read_spectra(paths, frequencies_hz, labels=labels, progress=progress)
+    if (cell_constant, saline, conductivity) != (None, None, None):
+        spectra = resistivity(spectra, cell_constant_m=cell_constant, saline=saline, conductivity=conductivity)
     print(*(f"Took {words}." for words in spectra.columns[:8]), sep="\n", end="\n\n")
-    if (cell_constant, saline, conductivity) == (None, None, None):
-        return spectra
-    return resistivity(spectra, cell_constant_m=cell_constant, saline=saline, conductivity=conductivity)
+    return spectra
 
 
 def _split(sources: list[str], study: list[str] | None = None) -> tuple[list[str], list["Simulator"]]:
@@ -107,7 +107,8 @@ def indices(
             save_sweeps(found.table(), table, list(found.labels.columns), folder / out.stem)
     results = [name for name in table.columns[found.labels.shape[1] : -1] if not name.endswith("_sd")]
     show(table[[*table.columns[: min(found.labels.shape[1], 2 if cole or phase else 4)], *results]], most=10)
-    print(f"Wrote {out}. Spectra: {len(table):,}, of which {table['fmid'].notna().sum():,} have all three indices.")
+    wrote = f"{out} and {out.stem}.png" if plot else out
+    print(f"Wrote {wrote}. Spectra: {len(table):,}, of which {table['fmid'].notna().sum():,} have all three indices.")
     if table["note"].str.startswith("spans").any():
         print("For spectra that do not span the band, choose another with --band LOW_HZ HIGH_HZ.")
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from emulator.core import limits
 from emulator.core.arrays import FloatArray, IntArray, Names, as_list
-from emulator.core.errors import InputError, caution
+from emulator.core.errors import InputError, caution, listed
 from emulator.core.progress import Progress, quietly
 from emulator.core.threads import on_all_cores, one_blas_thread
 from emulator.emulation.loading import Models, Studies, simulators
@@ -138,6 +138,13 @@ def _grouped(labels: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, li
     if columns:
         groups = reduce(subdivide, (group_numbers(labels, find_column(labels, name)) for name in columns))
         limits.require_at_most(np.bincount(groups).max(), limits.PLACEMENTS, "placements in one group")
+        if blank := labels[[find_column(labels, name) for name in columns]].isna().any(axis=1).sum():
+            caution(f"Spectra with a blank {listed(columns)}, which each stand alone: {blank:,}.")
+        if "file" in labels:
+            files = (
+                labels["file"].astype("str").groupby(groups).transform(lambda names: "; ".join(names.dropna().unique()))
+            )
+            labels = labels.assign(file=files.to_numpy())
         labels = labels.loc[:, (labels.groupby(groups).nunique(dropna=False) == 1).all().to_numpy(bool)]
     order = groups.argsort(kind="stable")
     return labels.iloc[first_rows(groups)], np.split(order, np.bincount(groups).cumsum()[:-1])

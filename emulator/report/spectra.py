@@ -125,18 +125,21 @@ def _sweeps(
     numbers = points["spectrum"].unique()
     numbers = numbers[np.linspace(0, len(numbers) - 1, min(len(numbers), _MOST_SWEEPS)).astype(int)]
     names = {k: str(fits[by].iloc[k - 1]) if fits is not None and by else f"spectrum {k}" for k in numbers}
-    palette = style.colours(names.values())
+    palette, instrument = style.colours(names.values()), None if fits is None else instrument_of(fits)
+    band = (instrument and instrument.frequencies_hz) or (0, np.inf)
     for k in numbers:
         rows, colour = points[points["spectrum"] == k], palette[names[k]]
         hertz, z = rows["frequency_hz"].to_numpy(), rows["real"].to_numpy().astype(complex)
         z.imag = rows["imaginary"]
         ax.plot(*place(hertz, z), "o", color=colour, markersize=2.5, markeredgewidth=0, alpha=0.7)
-        if fits is not None and set(PARAMETERS) <= set(fits):
-            fine = np.geomspace(hertz[0], hertz[-1], 200)
+        if fits is not None and set(PARAMETERS) <= set(fits) and fits[list(PARAMETERS)].iloc[k - 1].notna().all():
+            fine = np.geomspace(max(hertz[0], band[0]), min(hertz[-1], band[-1]), 200)  # where it was fitted
             ax.plot(*place(fine, cole(fine, *fits[list(PARAMETERS)].iloc[k - 1])), color=colour, linewidth=0.7)
     if 1 < len(palette) <= len(style.PALETTE):
         keys = [Line2D([], [], color=colour, marker="o", markersize=3) for colour in palette.values()]
-        ax.legend(keys, list(map(style.short, palette)), fontsize="x-small", handlelength=1.2)
+        ax.legend(
+            keys, list(map(style.short, palette)), title=by and style.short(by), fontsize="x-small", handlelength=1.2
+        )
     return ax
 
 
@@ -148,6 +151,7 @@ def _unit(fits: pd.DataFrame | None) -> str:
 def save_sweeps(points: pd.DataFrame, fits: pd.DataFrame, labels: Sequence[str], stem: Path) -> None:
     """Save the Nyquist and Bode plots, coloured by the first of the `labels` that has few enough values."""
     few = [name for name in labels if name in fits and 1 < fits[name].nunique() <= len(style.PALETTE)]
+    few = [name for name in few if fits[name].notna().all()]
     by = min(few, key=lambda name: (hint(name) != "kind", fits[name].nunique()), default=None)
     both = points["imaginary"].notna().any()
     with style.panels(stem, 3 if both else 1, size=(4, 3.3)) as axes:

@@ -20,6 +20,7 @@ from emulator.tables import opened
 from emulator.tables.columns import find_column, respell
 from emulator.tables.labels import is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
+from emulator.tables.stems import stems_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,6 +68,8 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
     require_one_instrument(instruments, "Take both on one band, with one probe.")
     others = [*training.identifiers.columns, *training.hidden.columns] if training else []
     named = respell(table, [*filter(None, (kept.group, kept.unit, kept.label)), *others])
+    if kept.group and kept.group not in named and (whole := kept.group.removesuffix(" stem")) in named:
+        named = named.assign(**{kept.group: stems_of(named[whole])})
     values = feature_values(named, kept.columns, kept.categories)
     group = kept.group if kept.group in named else next((str(name) for name in named if hint(name) == "subject"), None)
     if group and is_written_once(named[group]):

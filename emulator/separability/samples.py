@@ -20,6 +20,7 @@ from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
 from emulator.tables.roles import Group, Role, column_roles
+from emulator.tables.stems import stem_columns
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -145,7 +146,10 @@ def labelled(
     if features and group is not None:
         roles = dict.fromkeys(features, Role.MEASUREMENT) | ({group: Role.GROUP} if group else {})
     else:
+        stems = stem_columns(table, but=label) if group is None else {}
+        table = table.assign(**stems)
         roles = column_roles(table, label, group, measured=[*(features or visible or ()), *categorical])
+        roles = {name: role for name, role in roles.items() if name not in stems or role is Role.GROUP}
     group = next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")

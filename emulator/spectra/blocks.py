@@ -4,9 +4,11 @@ A block is a line that names a frequency and an impedance, and the rows of numbe
 measurements and closing remarks may stand before and after, and a file may hold several blocks.
 """
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from emulator.core.errors import InputError
@@ -16,12 +18,14 @@ from emulator.tables.layout import is_number
 _MOST_BETWEEN = 2  # lines between a header and its rows: units, or ZPlot's "End Comments"
 _CANDIDATE = re.compile(r"freq|hz|omega|rad/s|(^|[\s,;\"])f([\s,;\"]|$)", re.IGNORECASE)
 _UNIT_APART = re.compile(r"\s+(?![(\[/\s])(?<!/ )")  # spaces, but for those around a unit
+_TITLE = re.compile(r"Measurement:\W*(.*\w)")  # PSTrace's name for the next block
+_SETTING = re.compile(r"(?:(.*=.*), )?(.*)")  # COMSOL heads a column for each value of a parameter "d=1, ec.Z11"
 _TRACE = "Data Trace Real"
 # What an HP 4294A's traces A and B hold, by words in its MEASURE PARAMETER.
 _TRACES = {
-    r"IMPEDANCE.*MAG.*PHASE.*RAD": ("|Z| (ohm)", "phase (rad)"),
-    r"IMPEDANCE.*MAG.*PHASE": ("|Z| (ohm)", "phase (deg)"),
-    r"IMPEDANCE.*(REAL.*IMAG|R\W+X)": ("R (ohm)", "X (ohm)"),
+    r"(IMPEDANCE.*MAG|^\W*Z).*(PHASE|THETA).*RAD": ("|Z| (ohm)", "phase (rad)"),
+    r"(IMPEDANCE.*MAG|^\W*Z).*(PHASE|THETA|Θ)": ("|Z| (ohm)", "phase (deg)"),
+    r"IMPEDANCE.*REAL.*IMAG|\bR\W+X\b": ("R (ohm)", "X (ohm)"),
 }
 
 
@@ -29,14 +33,38 @@ class Block(NamedTuple):
     names: list[str]
     rows: list[list[str]]
     lines: list[int]  # each row's, from 1
+    title: str = ""
 
 
 def find_blocks(text: str) -> list[Block]:
     lines = [_unquoted(line) for line in re.split(r"\r*\n|\r", text)]
     headers = [k for k, line in enumerate(lines) if len(line) < 10_000 and _CANDIDATE.search(line) and _is_header(line)]
     ends = [*headers[1:], len(lines)] if headers else []
-    blocks = [block for start, end in zip(headers, ends, strict=True) if (block := _block(lines, start, end))]
+    blocks = []
+    for before, start, end in zip([0, *headers], headers, ends, strict=False):
+        if block := _block(lines, start, end):
+            titles = [found[1] for line in lines[max(before, start - 8) : start] if (found := _TITLE.match(line))]
+            blocks += _apart(block._replace(title="".join(titles[-1:])))
     return _joined_traces(blocks, text) if any(_TRACE in block.names for block in blocks) else blocks
+
+
+def _apart(block: Block) -> list[Block]:
+    """Part the spectra that stand side by side: each with its own frequencies, or under a setting of its own."""
+    settings, names = zip(*(_SETTING.findall(name)[0] for name in block.names), strict=True)
+    first, places = next(name for name in names if _quantity(name) == "frequency"), range(len(names))
+    if len(starts := [k for k in places if names[k] == first]) > 1:
+        parts = [("", list(range(*ends))) for ends in pairwise([*(k - starts[0] for k in starts), len(names)])]
+    elif any(settings):
+        distinct = dict.fromkeys(filter(None, settings))
+        parts = [(setting, [k for k in places if settings[k] in ("", setting)]) for setting in distinct]
+    else:
+        return [block]
+    blocks = []
+    for title, own in parts:
+        filled = [at for at, row in enumerate(block.rows) if any(row[k] for k in own)]
+        rows = [[block.rows[at][k] for k in own] for at in filled]
+        blocks += [Block([names[k] for k in own], rows, [block.lines[at] for at in filled], title)] * bool(rows)
+    return blocks
 
 
 def _unquoted(line: str) -> str:
@@ -47,18 +75,23 @@ def _unquoted(line: str) -> str:
 
 def _splittings(line: str) -> Iterator[list[str]]:
     line = re.sub(r"^(Definition=|[%#!] *)", "", line)
+    if re.search(r'(^|,)"[^"]*,[^"]*"(,|$)', line):
+        yield next(csv.reader([line]))
     for delimiter in ("\t", ";", ",", r"\s{2,}|\" \"", _UNIT_APART):
         names = [name.strip() for name in re.split(delimiter, line.strip())]
         yield [name.strip('"') if name.startswith('"') or name.endswith(('Real"', 'Imag"')) else name for name in names]
 
 
+def _quantity(name: str) -> str | None:
+    with suppress(InputError):  # which the reader raises later, with the column
+        found = parse("Z" if name == _TRACE else _SETTING.findall(name)[0][1])
+        if found and not (found.terse and found.has_unit):  # which is a line of units
+            return found.quantity
+    return None
+
+
 def _names_a_spectrum(names: Sequence[str]) -> bool:
-    quantities = set()
-    for name in names:
-        with suppress(InputError):  # which the reader raises later, with the column
-            found = parse("Z" if name == _TRACE else name)
-            if found and not (found.terse and found.has_unit):  # which is a line of units
-                quantities.add(found.quantity)
+    quantities = set(map(_quantity, names)) - {None}
     return "frequency" in quantities and len(quantities) > 1
 
 
@@ -94,7 +127,7 @@ def _block(lines: list[str], start: int, end: int) -> Block | None:
     for k in filled[first:]:
         if not _is_row(cells := _cells(lines[k], delimiter)):
             break
-        if len(cells) > len(names) or len(cells) < width:
+        if len(cells) > len(names) or (len(cells) < width and lines[k].count(delimiter or "\n") < width - 1):
             raise InputError(f"row {k + 1} should have {len(names)} cells, but has {len(cells)}: {lines[k][:60]!r}.")
         rows.append(cells + [""] * (len(names) - len(cells)))
     # Another measurement's rows would have a header of their own. Without one, these are a damaged part of this block.

@@ -11,6 +11,7 @@ from emulator.spectra import cole, kramers_kronig
 
 PHASE = ("phase_low", "phase_high", "phase_peak", "f_peak")
 FEATURES = (*cole.PARAMETERS, *PHASE)  # as against their errors and misfits
+FLIPPED = "Kramers-Kronig: the imaginary part or the phase has the wrong sign"
 Notes = NDArray[np.object_]
 _FEWEST_NUMBERS = 6  # for Cole's four parameters
 _POOR_FIT = 0.05
@@ -66,15 +67,16 @@ def phase_features(frequency_hz: FloatArray, z: ComplexArray) -> FloatArray:
 
 def causality(frequency_hz: FloatArray, z: ComplexArray) -> tuple[FloatArray, Notes]:
     """Return the Kramers–Kronig misfit and a note, for spectra with both parts at enough points."""
-    found = np.full((len(z), 4), [np.nan, 0, np.nan, 0])
+    found = np.full((len(z), 5), [np.nan, 0, np.nan, 0, 0])
     if z.shape[1] >= kramers_kronig.FEWEST_POINTS and (whole := np.isfinite(z).all(axis=1)).any():
         found[whole] = _in_blocks(
             lambda *each: np.transpose(kramers_kronig.check(*each)), frequency_hz[whole], z[whole]
         )
-    misfit, drifts, artefact_hz, noisy = found.T
+    misfit, drifts, artefact_hz, noisy, flipped = found.T
     notes = _noted({"Kramers-Kronig: drift": drifts > 0, "Kramers-Kronig: noisy or not causal": noisy > drifts})
     for row in np.flatnonzero(np.isfinite(artefact_hz)):
         notes[row] = f"Kramers-Kronig: an artefact at {artefact_hz[row]:.6g} Hz"
+    notes[flipped > 0] = FLIPPED
     return misfit, notes
 
 

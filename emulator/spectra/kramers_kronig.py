@@ -7,12 +7,14 @@ the fit is linear (Boukamp, J. Electrochem. Soc. 142:1885, 1995). What it leaves
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import fdtrc
 
 from emulator.core.arrays import BoolArray, ComplexArray, FloatArray
 
 FEWEST_POINTS = 8
-_PER_DECADE, _MARGIN = 2.5, 3.0  # time constants, and the factor by which they go beyond the band
+_COARSE = 2.5, 3.0  # time constants a decade, and the factor by which they go beyond the band
+_FINE = 10, 100.0  # likewise, where they are all positive
 _CHANCE = 1e-3  # of a false flag, in each test
 _SLIGHT = 0.002, 0.01  # an RMS misfit, and one point's, that are not worth a flag however clear
 _NOISY = 0.03
@@ -23,6 +25,7 @@ class Check(NamedTuple):
     drifts: BoolArray
     artefact_hz: FloatArray  # NaN for none
     noisy: BoolArray
+    flipped: BoolArray  # it is the conjugate that is causal
 
 
 def check(frequency_hz: FloatArray, z: ComplexArray) -> Check:
@@ -30,11 +33,27 @@ def check(frequency_hz: FloatArray, z: ComplexArray) -> Check:
 
     An artefact is a point whose removal explains too much of the misfit. Drift is a gain that changes smoothly along
     the sweep, which no causal term can imitate, and which likewise explains too much.
+
+    A sharp relaxation falls between the time constants, which can pass for either. So a flagged spectrum is checked
+    again, with one more term: its best fit by a fine comb of positive relaxations, which cannot follow noise.
     """
-    count, log_f = z.shape[1], np.log(frequency_hz)
+    design = _design(frequency_hz, z)
+    found = _check(frequency_hz, design)
+    if len(rows := np.flatnonzero(found.drifts | found.noisy | np.isfinite(found.artefact_hz))):
+        hertz, target = frequency_hz[rows], np.repeat([1.0, 0.0], z.shape[1])
+        fits = [comb @ nnls(comb, target, maxiter=10_000)[0] for comb in _design(hertz, z[rows], fine=True)]
+        again = _check(hertz, np.dstack([design[rows], fits]))
+        conjugate = _check(hertz, _design(hertz, z[rows].conj())).misfit
+        flipped = (z[rows].imag.mean(axis=1) > 0) & (conjugate < np.minimum(again.misfit, found.misfit[rows]) / 2)
+        for whole, part in zip(found, again._replace(flipped=flipped), strict=True):
+            whole[rows] = part
+    return found
+
+
+def _check(frequency_hz: FloatArray, design: FloatArray) -> Check:
+    (spectra, count), log_f = frequency_hz.shape, np.log(frequency_hz)
     place = (2 * log_f - log_f[:, :1] - log_f[:, -1:]) / (log_f[:, -1:] - log_f[:, :1])
     drift = np.stack([place, place**2], axis=2)
-    design = _design(frequency_hz, z)
     basis = np.linalg.qr(np.concatenate([design, np.concatenate([drift, 0 * drift], axis=1)], axis=2)).Q
     causal, target = basis[:, :, :-2], np.r_[np.ones(count), np.zeros(count)]
     residuals = target - np.matvec(causal, target @ causal)
@@ -48,11 +67,11 @@ def check(frequency_hz: FloatArray, z: ComplexArray) -> Check:
 
     by_drift = np.square(target @ basis[:, :, -2:]).sum(axis=1)
     # A point's miss, were it left out, is (I − H)⁻¹ r, with the 2 × 2 block of the hat matrix H that is its own.
-    pairs, own = causal.reshape(len(z), 2, count, -1).swapaxes(1, 2), residuals.reshape(len(z), 2, count).mT
+    pairs, own = causal.reshape(spectra, 2, count, -1).swapaxes(1, 2), residuals.reshape(spectra, 2, count).mT
     misses = np.linalg.solve((1 + 1e-9) * np.eye(2) - pairs @ pairs.mT, own[..., None])[..., 0]
-    worst = np.arange(len(z)), np.vecdot(misses, own).argmax(axis=1)
+    worst = np.arange(spectra), np.vecdot(misses, own).argmax(axis=1)
     by_point = np.vecdot(misses[worst], own[worst])
-    is_artefact = (count * p_value(by_point) < _CHANCE) & (np.linalg.norm(misses[worst], axis=1) > _SLIGHT[1])
+    is_artefact = (count * p_value(by_point) < _CHANCE) & (by_point > _SLIGHT[1] ** 2)
     is_artefact &= by_point > by_drift
     misfit = np.sqrt(total / freedom)
     return Check(
@@ -60,6 +79,7 @@ def check(frequency_hz: FloatArray, z: ComplexArray) -> Check:
         drifts=(p_value(by_drift) < _CHANCE) & (np.sqrt(by_drift / count) > _SLIGHT[0]) & ~is_artefact,
         artefact_hz=np.where(is_artefact, frequency_hz[worst], np.nan),
         noisy=misfit > _NOISY,
+        flipped=np.zeros(spectra, bool),
     )
 
 
@@ -69,12 +89,13 @@ def misfit(frequency_hz: FloatArray, z: ComplexArray) -> float:
     return float(np.sqrt(np.mean((design @ np.linalg.lstsq(design, target)[0] - target) ** 2)))
 
 
-def _design(frequency_hz: FloatArray, z: ComplexArray) -> FloatArray:
+def _design(frequency_hz: FloatArray, z: ComplexArray, fine: bool = False) -> FloatArray:
     """Return each term over Z, spectra × (real parts, then imaginary ones) × terms."""
     low, high = frequency_hz.min(axis=1)[:, None, None], frequency_hz.max(axis=1)[:, None, None]
-    decades = np.log10(high / low).max() + 2 * np.log10(_MARGIN)
-    count = max(1, min(z.shape[1] - 2, round(_PER_DECADE * decades) + 1))
-    centres = low / _MARGIN * (_MARGIN**2 * high / low) ** np.linspace(0, 1, count)
+    per_decade, margin = _FINE if fine else _COARSE
+    count = round(per_decade * np.log10(margin**2 * high / low).max()) + 1
+    count = count if fine else max(1, min(z.shape[1] - 2, count))
+    centres = low / margin * (margin**2 * high / low) ** np.linspace(0, 1, count)
     jf = 1j * frequency_hz[:, :, None]
     terms = np.concatenate([jf**0, jf / high, low / jf, 1 / (1 + jf / centres)], axis=2)
     terms /= np.where(z == 0, 1e-100, z)[:, :, None]

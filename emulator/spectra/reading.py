@@ -57,6 +57,7 @@ def _long(table: pd.DataFrame, headers: list[Header], bare: bool) -> _Parts:
     if any(header.quantity == "real" and not header.terse and header.column.lower()[0] == "z" for header in headers):
         spelt_out |= {"imaginary", "z"}  # beside z_real, x and z are more likely a position
     headers = [header for header in headers if not (header.terse and header.quantity in spelt_out)]
+    headers = _without_parameters(table, headers)
     found = by_quantity(table, headers)
     frequency = found.pop("frequency")
     frequency_hz = numeric(table, [frequency.column])[:, 0] * frequency.scale
@@ -87,6 +88,15 @@ def _long(table: pd.DataFrame, headers: list[Header], bare: bool) -> _Parts:
         for part, ohm in zip(grids, (real, imaginary), strict=True):
             part.extend(on_grids(members, frequency_hz[rows], ohm[rows, 0]))
     return labels, *grids, f"frequency from {_named(frequency)}, {_in_words(found)}"
+
+
+def _without_parameters(table: pd.DataFrame, headers: list[Header]) -> list[Header]:
+    """A swept angle or resistance is named like a reading, but it stands before the frequency, and seldom changes."""
+    at = next(k for k, header in enumerate(headers) if header.quantity == "frequency")
+    if len(headers) < at + 3:
+        return headers
+    changes = [table[header.column].ne(table[header.column].shift()).mean() for header in headers[:at]]
+    return [header for header, share in zip(headers, changes, strict=False) if share > 0.5] + headers[at:]
 
 
 def _wide(table: pd.DataFrame, wide: list[tuple[Header, float, bool]], instrument: Instrument) -> _Parts:

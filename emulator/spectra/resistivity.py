@@ -12,7 +12,7 @@ from emulator.spectra.instrument import RESISTIVITY
 from emulator.spectra.spectra import Spectra
 
 _WATER = 80  # relative permittivity
-_UNEVEN = 1.25  # the factor by which a cell constant may vary over the band, unremarked
+_UNEVEN = 1.25  # the factor by which a cell constant may vary over the band, unremarked, or between sweeps
 
 
 def resistivity(
@@ -43,6 +43,14 @@ def resistivity(
         z, counts = np.nan_to_num(real) + 1j * np.nan_to_num(imaginary) * ~np.isnan(real), np.isfinite(real).sum(axis=0)
         if (z.real.sum(axis=0) <= 0)[counts > 0].any():
             raise InputError("The saline's real part must be positive.")
+        if (
+            len(both := np.abs(z[:, counts == len(z)]).T)
+            and (typical := np.median(both, axis=0)).max() > _UNEVEN * typical.min()
+        ):
+            raise InputError(
+                f"The saline's {len(z)} sweeps disagree: they read from {typical.min():.4g} to {typical.max():.4g} Ω. "
+                "Give only those of one probe in one saline."
+            )
         gamma = given + 2j * np.pi * frequency_hz * epsilon_0 * _WATER * np.isfinite(imaginary).any(axis=0)
         k = np.where(counts > 0, counts / (gamma * np.where(counts > 0, z.sum(axis=0), 1)), np.nan)
         sizes.append(np.abs(k))
@@ -58,4 +66,5 @@ def resistivity(
             f"The cell constant runs from {np.nanmin(size):.3g} to {np.nanmax(size):.3g} m over the band. If that is "
             "the electrodes' polarisation, it will differ on tissue: give its level value with --cell-constant."
         )
-    return replace(found, instrument=instrument)
+    words = f"a cell constant of {np.nanmedian(size):.4g} m from {len(bath)} sweep(s) of saline, with {bath.columns[0]}"
+    return replace(found, instrument=instrument, columns=(words, *found.columns))

@@ -62,6 +62,8 @@ def _described(
         angles[members] = descriptors.phase_features(hertz, z)
         if cole:
             fits[members], notes[0, members] = descriptors.cole_parameters(hertz, z)
+    flipped = notes[2] == descriptors.FLIPPED
+    fits[flipped], notes[0, flipped] = np.nan, ""
     added = dict(zip(COLUMNS, fits.T, strict=True)) if cole else {}
     if phase:
         real, imaginary = spectra.at(band)

@@ -25,13 +25,15 @@ from emulator.tables.values import typed
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")
 
 
-def read_table(path: str | Path, *, unheaded: Sequence[str] = (), categorical: bool = False) -> pd.DataFrame:
+def read_table(
+    path: str | Path, *, unheaded: Sequence[str] = (), categorical: bool = False, text: str = ""
+) -> pd.DataFrame:
     """Read a text, xlsx or Parquet file, indexed by the rows' numbers as a spreadsheet shows them.
 
     Titles, empty rows, empty unnamed columns, saved row numbers and a footer of statistics are dropped. A column is
     numeric if all its cells are numbers or missing, and otherwise keeps its text. A file with no header is refused,
     unless it has as many columns as `unheaded` has names. With `categorical`, a Parquet file's text is held once for
-    each distinct value, and not once a row.
+    each distinct value, and not once a row. A column named `text` keeps its cells as they are written.
     """
     path = Path(path)
     with naming(path):
@@ -46,8 +48,8 @@ def read_table(path: str | Path, *, unheaded: Sequence[str] = (), categorical: b
         if kind == ".xlsx":
             from emulator.tables.workbook import xlsx_cells
 
-            return _without_footer(xlsx_cells(path, unheaded))
-        return _without_footer(delimited_cells(path, unheaded))
+            return _without_footer(xlsx_cells(path, unheaded), text)
+        return _without_footer(delimited_cells(path, unheaded), text)
 
 
 def turned(table: pd.DataFrame) -> pd.DataFrame:
@@ -64,17 +66,17 @@ def from_rows(names: list[str], rows: list[list[str]], numbers: Sequence[int]) -
     return _named(_parsed(Cells(names, columns, pd.Index(numbers))))
 
 
-def _without_footer(cells: Cells) -> pd.DataFrame:
-    table = _parsed(cells)
+def _without_footer(cells: Cells, text: str) -> pd.DataFrame:
+    table = _parsed(cells, text)
     if count := summary_rows(table):
         footer = table.index[-count:]
         caution(f"Rows that sum up the others are left out: {listed(footer)}.")
         kept = int(cells.rows.searchsorted(footer[0]))  # without their words, a column may be one of numbers
-        table = _parsed(Cells(cells.names, [column[:kept] for column in cells.columns], cells.rows[:kept]))
+        table = _parsed(Cells(cells.names, [column[:kept] for column in cells.columns], cells.rows[:kept]), text)
     return _named(table)
 
 
-def _parsed(cells: Cells) -> pd.DataFrame:
+def _parsed(cells: Cells, text: str = "") -> pd.DataFrame:
     """Drop the empty rows, and give each column its type."""
     columns, rows = cells.columns, cells.rows
     if not columns:
@@ -90,7 +92,9 @@ def _parsed(cells: Cells) -> pd.DataFrame:
         columns, rows = [column.filter(filled) for column in columns], rows[np.asarray(filled)]
     if not len(rows):
         return pd.DataFrame()
-    table: pd.DataFrame = pa.table(typed(names, columns, rows), names=names).to_pandas()
+    found = zip(names, columns, typed(names, columns, rows), strict=True)
+    columns = [written if text and name.casefold() == text else parsed for name, written, parsed in found]
+    table: pd.DataFrame = pa.table(columns, names=names).to_pandas()
     return table.set_axis(rows)
 
 
@@ -120,7 +124,7 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @contextmanager
-def opened(table: pd.DataFrame | str | Path, categorical: bool = False) -> Iterator[pd.DataFrame]:
+def opened(table: pd.DataFrame | str | Path, categorical: bool = False, text: str = "") -> Iterator[pd.DataFrame]:
     """Yield a table that is given either as itself or as a file, whose name then starts any message about it."""
     if isinstance(table, pd.DataFrame):
         yield table
@@ -128,4 +132,4 @@ def opened(table: pd.DataFrame | str | Path, categorical: bool = False) -> Itera
         raise InputError(f"A table is a DataFrame or the path of a file, and not a {type(table).__name__}.")
     else:
         with naming(table):
-            yield read_table(table, categorical=categorical)
+            yield read_table(table, categorical=categorical, text=text)

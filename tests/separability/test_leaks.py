@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import emulator as eis
-from emulator.separability import call_blind
+from emulator.separability import call_blind, classify
 from emulator.separability.samples import labelled
 
 WRITTEN = {
@@ -190,3 +190,20 @@ def test_a_blind_table_of_the_same_patients_other_rows_is_refused(rng, spread, k
     table = nuclei(rng, spread=spread, written="text")[0][[*(f"f{k}" for k in range(6)), "dx", *kept]]
     with pytest.raises(eis.InputError, match="not blind"):
         call_blind(eis.classify(table[::4], label="dx", classifiers="qda"), table[1::4])
+
+
+@pytest.mark.parametrize("form", ["P{:02}_{}.DTA", "{}-{}", "day1/case {} ({}).png", "P{}/field{}.tif"])
+def test_repeats_that_only_their_names_tie_are_grouped(rng, form):
+    patient = np.repeat(np.arange(40), 3)
+    table = pd.DataFrame(rng.normal(size=(40, 4))[patient] + 0.05 * rng.normal(size=(120, 4))).add_prefix("f")
+    table = table.assign(file=[form.format(each, k % 3) for k, each in enumerate(patient)], ill=patient % 2)
+    result = classify(table[:90], label="ill", classifiers="knn")
+    assert (result.samples.group, result.samples.groups.tolist()) == ("file stem", patient[:90].tolist())
+    assert call_blind(result, table[90:]).votes.query("rule == 'mean'")["rows"].tolist() == [3] * 10
+
+
+def test_serial_names_group_nothing(rng):
+    table = pd.DataFrame(
+        {"name": [f"site{k % 9}-{k}" for k in range(90)], "x": rng.normal(size=90), "ill": [0, 1] * 45}
+    )
+    assert not classify(table, label="ill", classifiers="knn").samples.grouped
