@@ -9,7 +9,7 @@ import pandas as pd
 from emulator.core.arrays import BoolArray, IntArray
 from emulator.core.errors import InputError, listed
 from emulator.separability.calls import ROW, Calls
-from emulator.separability.categories import feature_values, unknown_levels
+from emulator.separability.categories import blank_shares, feature_values, unknown_levels
 from emulator.separability.kept import Classifiers, ClassifiersSource, load_classifiers
 from emulator.separability.overlap import require_blind
 from emulator.separability.samples import Samples, a_sample_a_row, group_numbers
@@ -55,7 +55,9 @@ def apply(
     `group`, `unit` and `prevalence` replace those that they were saved with.
     """
     kept = load_classifiers(classifiers)
-    require_share("prevalence", prevalence, len(kept.names))
+    if prevalence is not None and len(kept.names) > 2:
+        raise InputError("a prevalence is that of one class. Train the classifiers with --positive, to use one.")
+    require_share("prevalence", prevalence, 2)
     with opened(table) as rows:
         changes = {name: find_column(rows, column) for name, column in {"group": group, "unit": unit}.items() if column}
         return _called(kept.model_copy(update={**changes, "prevalence": prevalence or kept.prevalence}), rows, None)
@@ -74,13 +76,17 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
     group = kept.group if kept.group in named else next((str(name) for name in named if hint(name) == "subject"), None)
     if group and is_written_once(named[group]):
         named = named.assign(**{group: named[group].ffill()})
-    doubts = kept.familiar.doubts(values, kept.features)
+    doubts = kept.familiar.doubts(values, kept.features, blank_shares(values, kept.columns, kept.categories))
     for unknown, note in unknown_levels(named, kept.categories):
         doubts[unknown] = note
     sound = np.flatnonzero(doubts == "")
     notes = require_blind(training, named.iloc[sound], values[sound]) if training and len(sound) else []
     if len(sound) < len(table):
         notes.append(f"Rows with no call: {len(table) - len(sound):,}. The column `note` says why.")
+    if gaps := [
+        f"{name} ({n:,})" for name, n in zip(kept.features, np.isnan(values[sound]).sum(axis=0), strict=True) if n
+    ]:
+        notes.append(f"Blank cells of called rows, which take the training mean: {listed(gaps)}.")
 
     keys = named[[name for name in dict.fromkeys((group, kept.unit, kept.label)) if name in named]]
     labels, names = levels(keys[kept.label]) if kept.label in keys else (np.full(len(table), -1), [])
@@ -88,12 +94,7 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
     if unseen := [name for k, name in enumerate(names) if (truth[labels == k] < 0).all()]:
         notes.append(f"Blind rows called but not scored, as training had no such class: {listed(unseen)}.")
     groups = group_numbers(keys, group)
-    # Labels tell a patient's glands apart only where nothing else does, as they must not sway a call.
-    apart = group_numbers(keys, kept.unit) if kept.unit in keys else labels + 1 if kept.divided else 0 * labels
-    units, voting = subdivide(groups, apart), group is not None
-    if voting and kept.divided and kept.unit not in keys and (labels < 0).any():
-        voting = False
-        notes.append(f"No blind votes: a {group} can hold several glands. Tell them apart with --unit.")
+    units, voting = _units(kept, keys, group, truth, notes)
 
     calls = {
         name: _for_votes(model(values[sound], len(kept.names)), voting, repeats(units))
@@ -113,12 +114,37 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
         )
     if len(known := np.flatnonzero(truth[sound] >= 0)):
         rows, scored = sound[known], {name: called.take(known) for name, called in calls.items()}
-        scores = score_table(scored, classes, truth[rows], groups[rows], renumber(subdivide(units[rows], truth[rows])))
+        scores = score_table(scored, classes, truth[rows], groups[rows], renumber(units[rows]))
         confusion = confusion_table(scored, classes, truth[rows])
     added = {str(name): column.to_numpy() for name, column in columns.items()} | {"note": doubts}
     return BlindCalls(
         predictions=beside(table, added), votes=votes, scores=scores, confusion=confusion, notes=tuple(notes)
     )
+
+
+def _units(
+    kept: Classifiers, keys: pd.DataFrame, group: str | None, truth: IntArray, notes: list[str]
+) -> tuple[IntArray, bool]:
+    """Return what each vote is for, and whether there can be votes. Failing a unit, labels part the glands."""
+    groups = group_numbers(keys, group)
+    if group is None or kept.unit in keys:
+        units = subdivide(groups, group_numbers(keys, kept.unit)) if group else groups
+        if _mixed(units, truth):
+            raise InputError(f"the {kept.label} differs within one {kept.unit} of one {group}.")
+        return units, group is not None
+    mixed, known = _mixed(groups, truth), truth >= 0
+    if (kept.divided or mixed) and not known.all():
+        notes.append(f"No votes: a {group} can hold several glands. Tell them apart with --unit.")
+        return groups, False
+    if mixed:
+        notes.append(f"Each class within a {group} has its own vote. To part them without the labels, add --unit.")
+    elif repeats(groups):
+        notes.append(f"All the rows of a {group} share one vote. If one has several glands, add --unit.")
+    return subdivide(groups, truth) if mixed else groups, True
+
+
+def _mixed(units: IntArray, truth: IntArray) -> bool:
+    return len(np.unique(subdivide(units, truth + 1)[truth >= 0])) > len(np.unique(units[truth >= 0]))
 
 
 def _class_of(name: str, kept: Classifiers, training: Samples | None) -> int:

@@ -49,7 +49,7 @@ class Calls:
         scores = ties = self.probability
         thresholds, count = self.thresholds[rule], self.probability.shape[1]
         if rule != ROW and units is not None:
-            own = np.eye(count)[scores.argmax(axis=1)] if count > 2 and rule == "percentage" else scores
+            own = np.eye(count)[self.vote().called] if rule in ("percentage", "count") else scores
             scores, ties = (
                 np.transpose([group_scores(p, units, how) for p in each.T])
                 for each, how in ((own, rule), (scores, "mean"))
@@ -109,7 +109,8 @@ def train(
     else:
         probability = whole(voters.values, 2).probability[:, 1]
     for rule in rules:
-        scores = group_scores(probability, voters.units, rule)
+        own = (probability > thresholds[ROW]).astype(float) if rule in ("percentage", "count") else probability
+        scores = group_scores(own, voters.units, rule)
         thresholds[rule] = (
             sensitive_threshold(scores[truth], sensitivity) if sensitivity else balanced_threshold(scores, truth)
         )

@@ -16,10 +16,11 @@ from emulator.tables.names import words
 Categories = Mapping[str, Sequence[str]]
 # Any other text is used only if it is named, as a subtype, a ward or an operator would give the label away.
 _CLINICAL = re.compile(r"sex|gender|(bethesda|tbs|ti ?rads)( (class|category|score))?")
+_KEY = re.compile(r"\s*[(\[].*[)\]]$")  # as in `Sex (M/F)`
 
 
 def is_clinical(name: str) -> bool:
-    return bool(_CLINICAL.fullmatch(words(name)))
+    return bool(_CLINICAL.fullmatch(words(_KEY.sub("", name))))
 
 
 def levels_of(column: pd.Series) -> list[str]:
@@ -49,6 +50,12 @@ def feature_values(table: pd.DataFrame, columns: Sequence[str], categories: Cate
         codes = _codes(table, name, known)[:, None]
         parts[name] = np.where(codes < 0, np.nan, codes == np.arange(len(known) - len(_shown(known)), len(known)))
     return np.hstack([parts[name] for name in columns])
+
+
+def blank_shares(values: FloatArray, columns: Sequence[str], categories: Categories) -> FloatArray:
+    """Return the share of each row's columns that are blank. A category counts once, however many its levels."""
+    widths = np.array([len(_shown(categories[name])) if name in categories else 1 for name in columns])
+    return np.asarray(np.isnan(values)[:, widths.cumsum() - 1].mean(axis=1))
 
 
 def unknown_levels(table: pd.DataFrame, categories: Categories) -> Iterator[tuple[BoolArray, str]]:

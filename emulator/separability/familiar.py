@@ -16,6 +16,7 @@ from emulator.core.documents import Array
 from emulator.core.schema import Record
 from emulator.core.threads import by_blocks
 from emulator.separability import steps
+from emulator.separability.categories import blank_shares
 from emulator.separability.samples import Samples
 from emulator.separability.sampling import deal_folds, sample_groups, sample_rows
 from emulator.separability.transforms import LogMagnitudes
@@ -24,6 +25,7 @@ _ROWS, _FOLDS, _MOST_AXES = 4000, 5, 40
 _USUAL = 0.99  # of held-out rows. With the margins below, under one new row in a hundred goes uncalled
 _MARGIN, _FEW_GROUPS = 1.2, 8  # a limit is 1.2 + 8 / groups times theirs, as a few groups show little of the tails
 _LEAST_REACH = 0.4  # of a feature's range, beyond its ends
+_NEARLY_ALL = 0.7
 _REACH_MARGIN = 1.25  # further, as the furthest of many features has a long tail
 
 
@@ -84,19 +86,24 @@ class Familiar(Record):
         held = [Cloud.of(some.values[~own], some.classes[~own]).strangeness(some.values[own]) for own in parts]
         margin = _MARGIN + _FEW_GROUPS / (some.groups.max() + 1)
         distance, reach, _ = margin * np.quantile(np.vstack(held), _USUAL, axis=0)
-        blank = max(0.5, float(np.quantile(np.isnan(some.values).mean(axis=1), _USUAL)))
+        blank = max(0.5, float(np.quantile(blank_shares(some.values, some.columns, some.categories), _USUAL)))
         reach = max(_REACH_MARGIN * reach, _LEAST_REACH * margin)
         return cls(cloud=Cloud.of(some.values, some.classes), distance=distance, reach=reach, blank=blank)
 
-    def doubts(self, values: FloatArray, features: Sequence[str]) -> NDArray[np.object_]:
+    def doubts(self, values: FloatArray, features: Sequence[str], blank: FloatArray) -> NDArray[np.object_]:
         """Say why each row gets no call, or nothing if it gets one."""
         distance, reach, feature = by_blocks(self.cloud.strangeness, values).T
-        blank, reversed_ = np.isnan(values).mean(axis=1), (values * self.cloud.logs[0].arrays["sign"] < 0).mean(axis=1)
+        reversed_ = (values * self.cloud.logs[0].arrays["sign"] < 0).mean(axis=1)
         notes = np.full(len(values), "", object)
         notes[(distance > self.distance) | (reversed_ > 0.25)] = "no call: it is unlike any training row"
         outside = np.array(
             [f"no call: {name} is far outside its training range. Check its units" for name in features], object
         )
         notes[reach > self.reach] = outside[feature[reach > self.reach].astype(int)]
+        counts = np.bincount(feature[reach > self.reach].astype(int), minlength=1)
+        if counts.max() > _NEARLY_ALL * len(values):  # the whole column has slipped, and only its tail is in range
+            logs = steps.run(self.cloud.logs, values)[:, counts.argmax()]
+            slipped = logs[notes == outside[counts.argmax()]]
+            notes[np.abs(logs - np.median(slipped)) < np.ptp(slipped)] = outside[counts.argmax()]
         notes[(blank > self.blank) | (blank == 1)] = "no call: most of its features are blank"
         return notes

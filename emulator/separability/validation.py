@@ -155,15 +155,22 @@ def classify(
         and (found := len(np.unique(samples.groups[samples.is_positive]))) * (1 - 1 / count) < 1 / (1 - sensitivity) - 1
     ):
         notes.append(f"{found} positives are too few to set a threshold for a sensitivity of {sensitivity:g}.")
-    if sensitivity and (all_in := [name for name, each in calls.items() if each.thresholds[ROW].min() < 0]):
-        notes.append(f"For this sensitivity, {listed(all_in)} must call every row: too many positives score 0.")
+    scores = score_table(calls, classes, samples.classes, samples.groups, samples.units)
+    if sensitivity:
+        means = (f"{name} {classes.restated(each.thresholds[ROW]).mean():.3g}" for name, each in calls.items())
+        notes.append(
+            f"A row's threshold for a sensitivity of {sensitivity:g}, averaged over folds: {', '.join(means)}."
+        )
+        if len(all_in := scores[scores["specificity"] == 0]):
+            names = [f"{name} {rule}".strip() for name, rule in zip(all_in["classifier"], all_in["rule"], strict=True)]
+            notes.append(f"For that, these must call everyone, as too many positives score lowest: {listed(names)}.")
     if prevalence:
         notes.append(f"Probabilities, predictive values and accuracy are restated for a prevalence of {prevalence:g}.")
     columns = {"row": samples.keys.index, "fold": fold + 1, **row_columns(calls, classes)}
     if sensitivity:
         columns |= {f"{name}_threshold": classes.restated(each.thresholds[ROW]) for name, each in calls.items()}
     return Classification(
-        scores=score_table(calls, classes, samples.classes, samples.groups, samples.units),
+        scores=scores,
         predictions=beside(samples.keys, columns),
         votes=vote_table(calls, classes, samples.keys, samples.units),
         confusion=confusion_table(calls, classes, samples.classes),

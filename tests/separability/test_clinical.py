@@ -120,7 +120,7 @@ def test_a_stated_sensitivity_holds_on_new_rows(rng, name):
 
 def test_a_sensitivity_that_needs_every_row_called_is_said_to(rng):
     result = quickly(shifted(rng, 400), classifiers="knn", sensitivity=0.99)
-    assert "knn must call every row" in result.notes[-1]
+    assert "must call everyone, as too many positives score lowest: knn" in result.notes[-1]
 
 
 def test_a_folds_threshold_does_not_depend_on_its_own_rows(rng):
@@ -149,7 +149,7 @@ def nodules(rng):
         {
             "tissue": np.where(malignant, "malignant", "benign"),
             "Bethesda": np.take(["I", "II", "III", "IV", "V", "VI"], grade - 1),
-            "Sex": rng.choice(["F", "M", "f "], 600),
+            "Sex (M/F)": rng.choice(["F", "M", "f "], 600),
             "site": np.where(malignant, rng.choice(list("AB"), 600), rng.choice(list("BC"), 600)),
             "size": rng.lognormal(size=600),
         }
@@ -158,7 +158,7 @@ def nodules(rng):
 
 def test_clinical_categories_are_features_and_other_text_only_if_named(nodules):
     result = quickly(nodules)
-    assert result.samples.columns == ("Bethesda", "Sex", "size")
+    assert result.samples.columns == ("Bethesda", "Sex (M/F)", "size")
     assert len(result.samples.features) == 6 + 1 + 1
     assert result.scores["auc"][0] > 0.85
     assert "site" in quickly(nodules, categorical="site").samples.columns
@@ -171,7 +171,7 @@ def test_numbered_categories_are_levels_on_request(nodules):
 
 
 def test_a_level_that_training_lacked_gets_no_call(nodules):
-    new = pd.DataFrame({"bethesda": ["iii", "VII", "II"], "sex": ["m", "F", None], "size": 1.0})
+    new = pd.DataFrame({"bethesda": ["iii", "VII", "II"], "sex (m/f)": ["m", "F", None], "size": 1.0})
     called = apply(quickly(nodules), new).predictions
     assert called["logistic_call"].fillna("").tolist() == ["malignant", "", "benign"]
     assert "no such Bethesda" in called["note"][1]
@@ -197,3 +197,15 @@ def test_pls_scores_are_those_of_scikit_learns_regression(rng):
     values, y = rng.normal(size=(60, 8)), np.arange(60) % 2
     ours = LatentDiscriminant._fits(values, y, 3)[-1][:, 1]
     np.testing.assert_allclose(ours, PLSRegression(3, scale=False).fit(values, y).coef_[0])
+
+
+def test_a_category_counts_once_among_blanks(nodules):
+    new = pd.DataFrame({"Bethesda": ["II"], "Sex (M/F)": None, "size": np.nan})
+    assert "blank" in apply(quickly(nodules), new).predictions["note"][0]
+
+
+def test_rules_that_count_rows_count_those_that_were_called(glands):
+    result = quickly(glands, sensitivity=0.95)
+    called = result.predictions.groupby(["patient", "tissue"], sort=False)["logistic_call"]
+    shares = called.agg(lambda calls: 100 * (calls == "parathyroid").mean())
+    assert result.votes.query("rule == 'percentage'")["score"].tolist() == shares.tolist()

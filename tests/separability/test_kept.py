@@ -161,3 +161,25 @@ def test_the_commands_save_and_apply(cohort, tmp_path, monkeypatch, capsys):
     assert "It holds the features of training rows, in knn." in said[0]
     assert Path("calls.csv").read_text() == Path("out/blind_predictions.csv").read_text()
     assert {"classifiers.png", "reliability.csv", "rules.csv"} <= {path.name for path in Path("out").iterdir()}
+
+
+def test_a_column_in_other_units_has_no_tail_that_is_called(rng):
+    table = pd.DataFrame({"size": rng.lognormal(2.5, 0.4, 700), "tissue": ["x", "y"] * 350})
+    trained, new = quickly(table[:200]), table[200:]
+    assert apply(trained, new.assign(size=new["size"] / 20)).predictions["logistic_call"].isna().all()
+    mixed = pd.concat([new[:10], new[10:].assign(size=new["size"] / 1000)])
+    assert apply(trained, mixed).predictions["logistic_call"].notna().tolist() == [True] * 10 + [False] * 490
+
+
+def test_scores_are_of_the_votes_that_were_given(glands):
+    one_each = glands[:240].query("patient % 2 == (tissue == 'thyroid')").drop(columns="gland")
+    called = call_blind(quickly(one_each), glands[240:].drop(columns="gland"))
+    votes, scores = (each.query("rule == 'mean'") for each in (called.votes, called.scores))
+    assert len(votes) == 20
+    assert scores["accuracy"].item() == pytest.approx((votes["call"] == votes["tissue"]).mean())
+
+
+def test_a_placeholder_is_no_label_by_which_to_vote(glands):
+    called = call_blind(quickly(glands[:240]), glands[240:].drop(columns="gland").assign(tissue="pending"))
+    assert called.votes.empty
+    assert "--unit" in called.notes[-1]
