@@ -51,15 +51,31 @@ def runs_of(function, count, seed):
     return eis.hypercube(study_of(function), count, seed).assign(y=lambda table: function(*table.to_numpy().T))
 
 
-def plain(x, y, fresh):
-    """Return the predictions of GPy's and of scikit-learn's ARD-RBF models, on standardised data."""
-    x, fresh = ((np.asarray(each) - np.mean(x, 0).to_numpy()) / np.std(x, 0).to_numpy() for each in (x, fresh))
-    standard = ((y - y.mean()) / y.std()).to_numpy()
-    model = GPy.models.GPRegression(x, standard[:, None], GPy.kern.RBF(x.shape[1], ARD=True))
+def _standardised(fit):
+    def on_raw(x, y):
+        centre, spread = x.mean().to_numpy(), x.std(ddof=0).to_numpy()
+        predict = fit((x.to_numpy() - centre) / spread, ((y - y.mean()) / y.std()).to_numpy())
+        return lambda fresh: predict((fresh.to_numpy() - centre) / spread) * y.std() + y.mean()
+
+    return on_raw
+
+
+def _gpy(x, y):
+    model = GPy.models.GPRegression(x, y[:, None], GPy.kern.RBF(x.shape[1], ARD=True))
     model.optimize()
+    return lambda fresh: model.predict(fresh)[0][:, 0]
+
+
+def _sklearn(x, y):
     kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(x.shape[1])) + kernels.WhiteKernel(1e-3, (1e-10, 1))
-    both = model.predict(fresh)[0][:, 0], GaussianProcessRegressor(kernel).fit(x, standard).predict(fresh)
-    return np.array(both) * y.std() + y.mean()
+    return GaussianProcessRegressor(kernel).fit(x, y).predict
+
+
+PEERS = {"GPy": _standardised(_gpy), "scikit-learn": _standardised(_sklearn)}  # plain ARD-RBF models
+
+
+def plain(x, y, fresh):
+    return np.array([fit(x, y)(fresh) for fit in PEERS.values()])
 
 
 def solver():
@@ -124,8 +140,9 @@ def adaptive():
     rows = []
     for name in PAPER_STUDIES:
         models = eis.train(solved(name, 400, 1006), name), eis.load_emulator(name).select(*INDICES)
-        cube, ours = (eis.validate(model, solved(name)).scores["relative_rmse"] for model in models)
-        rows.append({"study": name} | dict(zip(INDICES, cube / ours, strict=True)))
+        cube, ours = (eis.validate(model, solved(name)).scores for model in models)
+        gains = dict(zip(INDICES, cube["relative_rmse"] / ours["relative_rmse"], strict=True))
+        rows.append({"study": name, **gains, "the hypercube's least coverage": cube["coverage"].min()})
     show(rows)
 
 

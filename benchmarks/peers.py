@@ -39,10 +39,11 @@ def in_chunks(predict, x):
 
 def equal_models(process):
     """Return a process with a plain ARD-RBF kernel, and the same model in GPy and in scikit-learn."""
-    t, y = process.x_scaling.forward(process.x), process.y_scaling.forward(process.y)
+    t, y = process.lead.x_scaling.forward(process.x), process.y_scaling.forward(process.y)
     lengths, noise = np.linspace(2, 4, t.shape[1]), 1e-6
     kernel = Kernel(np.zeros(t.shape[1]), 0.0, (Term("rbf", 1.0, np.diag(1 / lengths)),), noise)
-    ours = replace(process, kernel=kernel, weights=np.linalg.solve(kernel.within(t), y))
+    member = replace(process.lead, kernel=kernel, weights=np.linalg.solve(kernel.within(t), y))
+    ours = replace(process, members=(member,), shares=np.ones(1))
     gpy = GPy.models.GPRegression(t, y, GPy.kern.RBF(t.shape[1], 1.0, lengths, ARD=True), noise_var=noise - 1e-8)
     return ours, gpy, GaussianProcessRegressor(kernels.RBF(lengths), alpha=noise, optimizer=None).fit(t, y)
 
@@ -53,7 +54,7 @@ def main():
     model, study = replace(shipped, processes=dict(zip(shipped.processes, ours, strict=True))), shipped.study
 
     one, table = model.select("Z1"), study.uncertain.at(np.random.default_rng(0).random((1_000_000, 6)))
-    t = ours[0].x_scaling.forward(table.to_numpy())
+    t = ours[0].lead.x_scaling.forward(table.to_numpy())
     seconds, predicted = best(lambda: one(table))
     with_gpy, means = best(lambda: in_chunks(lambda x: gpys[0].predict(x)[0], t), 1)
     means_only = best(
@@ -71,6 +72,11 @@ def main():
     tracemalloc.stop()
     gap = np.abs(ours[0].y_scaling.forward(predicted.to_numpy()) - means).max()
     print(f"  they differ from GPy's by {gap:.0e} sd, and take {peak / 1e6 - 8:.0f} MB beyond the result")
+    seconds = best(lambda: shipped.predict(table), 1)[0]
+    theirs = best(lambda: [in_chunks(lambda x, gp=gp: gp.predict(x, return_std=True)[1], t) for gp in sklearns], 1)[0]
+    report(
+        "A million predictions of three outputs with sd, by the shipped kernels", seconds, **{"scikit-learn": theirs}
+    )
     point = table.head(1)
     for name, call in {"means": shipped, "with intervals": shipped.predict}.items():
         print(f"  one point of three outputs, {name}: {1e3 * best(lambda call=call: call(point), 200)[0]:.2f} ms")
@@ -79,7 +85,7 @@ def main():
         problem = {"num_vars": 6, "names": list(model.inputs), "bounds": [[0, 1]] * 6}
         x = study.uncertain.at(sampling.sample(problem, base, seed=1)).to_numpy()
         for process, gpy in zip(ours, gpys, strict=True):
-            y = in_chunks(lambda rows, gpy=gpy: gpy.predict(rows)[0], process.x_scaling.forward(x))
+            y = in_chunks(lambda rows, gpy=gpy: gpy.predict(rows)[0], process.lead.x_scaling.forward(x))
             analysis.analyze(problem, process.y_scaling.backward(y)[:, 0])
 
     for base in (4096, 32768):

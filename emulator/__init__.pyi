@@ -14,6 +14,7 @@ from .experiments.agreement import compare as compare
 from .experiments.calibration import calibrate as calibrate
 from .experiments.identification import infer as infer
 from .experiments.robustness import robustness as robustness
+from .imaging.measuring import measure as measure
 from .sensitivity.analysis import correlate as correlate
 from .sensitivity.analysis import sensitivity_analysis as sensitivity_analysis
 from .separability import apply as apply
@@ -21,6 +22,7 @@ from .separability import classify as classify
 from .separability import roc as roc
 from .separability import save_classifiers as save_classifiers
 from .simulation.design import hypercube as hypercube
+from .simulation.own import Command as Command
 from .simulation.runs import simulate as simulate
 from .simulation.simulator import Simulator as Simulator
 from .simulation.solver import Solver as Solver
@@ -41,6 +43,7 @@ from .tables import write_table as write_table
 from .tissue.model import potential as potential
 from .tissue.model import spectrum as spectrum
 from .tissue.parameters import Tissue as Tissue
+from .workflows.building import build as build
 from .workflows.building import build_emulator as build_emulator
 from .workflows.sweeping import sweep as sweep
 from .workflows.whole_study import run_study as run_study

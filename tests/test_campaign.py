@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import emulator as eis
 from emulator.campaign import Run, cluster, local, open_journal, run_campaign
 from emulator.core.errors import InputError
 
@@ -254,6 +255,12 @@ def test_a_cluster_gives_the_same_runs_though_a_worker_is_killed(toy, start, tmp
     (tmp_path / "hold").unlink()
     assert by_id([first, *campaign]) == expected
     assert {pid for _, pid in started(tmp_path)} == {worker.pid for worker in workers}
+
+    study = eis.Study(inputs={"a": eis.Uniform(low=0, high=1)}, outputs=("y",))
+    script = "import sys; open(sys.argv[2], 'w').write(open(sys.argv[1]).read().replace('a', 'y'))"
+    for own in ({"command": [sys.executable, "-Sc", script, "{inputs}", "{outputs}"]}, {"function": lambda run: run.a}):
+        runs = eis.simulate(study, 3, scheduler=address, **own)
+        assert runs["y"].equals(runs["a"])
 
     campaign = run_campaign(toy, dict.fromkeys(range(200), cases(tmp_path)[0]), scheduler=address)
     next(campaign)

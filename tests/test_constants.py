@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import emulator as eis
-from emulator.gp import selection
+from emulator.gp import averaging, candidates, intervals, selection
 from emulator.sensitivity import indices
 from emulator.sensitivity.problem import Problem
 
@@ -26,16 +26,13 @@ def with_and_without(monkeypatch):
 
 
 def chosen_error(simulator, runs, inputs, designs):
-    """The geometric mean, over random designs, of the chosen kernel's RMS error on new runs."""
+    """The geometric mean, over random designs, of the process's RMS error on new runs."""
 
     def measure(rng):
         errors = []
         for x, new in ((rng.random((runs, inputs)), rng.random((500, inputs))) for _ in range(designs)):
-            best = selection._choose(x, simulator(x, rng), np.zeros(inputs, bool))
-            kernel = best.parameters.kernel()
-            covariance = kernel.between(*(kernel.warped(best.x_scaling.forward(rows)) for rows in (new, x)))
-            predicted = best.y_scaling.backward(covariance @ best.posterior[0])
-            errors.append(np.sqrt(np.mean((predicted - simulator(new, rng)) ** 2)))
+            process = selection.fit_process(x, simulator(x, rng), np.zeros(inputs, bool), np.ones(runs, bool), seed=0)
+            errors.append(np.sqrt(np.mean((process.summary(new)[:, :, 0] - simulator(new, rng)) ** 2)))
         return stats.gmean(errors)
 
     return measure
@@ -45,78 +42,70 @@ def test_optimism_keeps_rich_kernels_from_fitting_noise(with_and_without):
     def noisy(x, rng):
         return x[:, :1] + np.sin(3 * x[:, 1:2]) + rng.normal(0, 0.2, (len(x), 1))
 
-    kept, without = with_and_without(chosen_error(noisy, 24, 4, designs=8), selection, "_OPTIMISM", 0)
+    kept, without = with_and_without(chosen_error(noisy, 24, 4, designs=8), candidates, "_OPTIMISM", 0)
     assert without > 1.08 * kept
 
 
-def test_the_most_likely_kernel_is_refused_if_it_predicts_badly(with_and_without):
+def test_held_out_error_outweighs_a_likely_kernel_that_predicts_badly(with_and_without):
     """At a steep step, a warped kernel is often the most likely, though its leave-one-out error is far larger."""
 
     def step(x, rng):
         return 1 / (1 + np.exp(10 - 20 * x[:, :1])) + 1e-3 * x[:, 1:]
 
-    kept, without = with_and_without(chosen_error(step, 20, 2, designs=8), selection, "_NEAR", np.inf)
+    kept, without = with_and_without(chosen_error(step, 20, 2, designs=8), averaging, "_SHARPNESS", 0)
     assert without > 2 * kept
 
 
-def test_widening_restores_coverage_with_few_runs_a_hyperparameter(with_and_without, monkeypatch):
-    fit, fits = selection.fit, {}
+def test_an_average_beats_its_weightiest_member_on_noisy_runs(with_and_without):
+    def noisy(x, rng):
+        return np.exp(2 * x[:, :1] * x[:, 1:2]) + np.sin(4 * x[:, 2:3]) + rng.normal(0, 0.1, (len(x), 1))
 
-    def fit_once(start, t, y, steps):  # the widening comes after the fits, so both sides can share them
-        key = start.shape, tuple(start.blocks), start.vector.tobytes(), t.tobytes(), y.tobytes(), steps
-        if key not in fits:
-            fits[key] = fit(start, t, y, steps)
-        return fits[key]
+    kept, without = with_and_without(chosen_error(noisy, 30, 4, designs=8), averaging, "_MOST_MEMBERS", 1)
+    assert without > 1.03 * kept
 
+
+def test_the_likelihood_helps_to_choose_for_an_exact_simulator(with_and_without):
+    def smooth(x, rng):
+        return 1 / (0.3 + x[:, :1] + x[:, 1:2] * x[:, 2:])
+
+    kept, without = with_and_without(chosen_error(smooth, 40, 3, designs=8), averaging, "_TRUST", 0)
+    assert without > 1.03 * kept
+
+
+def test_intervals_hold_with_few_runs_a_hyperparameter():
     def friedman(x):
         return np.c_[10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:] @ [10, 5]]
 
-    def coverage(rng):
-        held = []
-        for x, new in ((rng.random((12, 5)), rng.random((500, 5))) for _ in range(18)):
-            process = selection.fit_process(x, friedman(x), np.zeros(5, bool), np.ones(12, bool), seed=0)
-            held.append(abs(process.y_scaling.forward(friedman(new)) - process.mean(new)) < 1.96 * process.sd(new))
-        return np.mean(held)
-
-    monkeypatch.setattr(selection, "fit", fit_once)
-    kept, without = with_and_without(coverage, selection, "_WIDENING", 0)
-    assert kept > 0.85
-    assert without < min(0.93, kept - 0.04)
+    rng, held = np.random.default_rng(SEED), []
+    for x, new in ((rng.random((12, 5)), rng.random((500, 5))) for _ in range(18)):
+        process = selection.fit_process(x, friedman(x), np.zeros(5, bool), np.ones(12, bool), seed=0)
+        mean, sd = process.mean_and_sd(new)
+        held.append(abs(process.y_scaling.forward(friedman(new)) - mean) < 1.96 * sd)
+    assert np.mean(held) > 0.88
 
 
 def coverages(errors, runs):
     """The exact coverage of the 95% intervals of many emulators, each calibrated on its own standardised errors."""
-    return lambda rng: 2 * errors.cdf(1.96 * selection._inflation(abs(errors.rvs((runs, 4000), rng)))) - 1
+    return lambda rng: 2 * errors.cdf(1.96 * intervals._inflation(abs(errors.rvs((runs, 4000), rng)))) - 1
 
 
-def miss(coverage):
-    return np.sqrt(np.mean((coverage - 0.95) ** 2))
-
-
-@pytest.mark.parametrize(("name", "neutral"), [("_FREEDOM", 1e9), ("_FREEDOM", 1), ("_ENOUGH", 0)])
+@pytest.mark.parametrize(("name", "neutral"), [("_FREEDOM", 1e9), ("_FREEDOM", 1)])
 def test_students_t_covers_heavy_tails_from_few_runs(with_and_without, name, neutral):
-    """The alternatives are the normal quantile, a whole degree of freedom a run, and counting the tail."""
-    kept, without = with_and_without(coverages(stats.t(5), runs=15), selection, name, neutral)
+    """The alternatives are the normal quantile, and a whole degree of freedom a run."""
+    kept, without = with_and_without(coverages(stats.t(5), runs=15), intervals, name, neutral)
     assert kept.mean() == pytest.approx(0.95, abs=0.005)
     assert without.mean() < 0.942
 
 
 def test_several_quantiles_are_steadier_than_one(with_and_without):
-    kept, without = with_and_without(coverages(stats.norm(), runs=100), selection, "_LEVELS", np.array([0.95]))
-    assert miss(without) > 1.1 * miss(kept)
+    kept, without = with_and_without(coverages(stats.norm(), runs=100), intervals, "_LEVELS", np.array([0.95]))
+    assert without.std() > 1.05 * kept.std()
 
 
-def test_shrinkage_steadies_a_process_whose_own_sd_is_right(with_and_without):
-    kept, without = with_and_without(coverages(stats.norm(), runs=60), selection, "_SHRINKAGE", 0)
-    assert miss(without) > 1.3 * miss(kept)
-
-
-@pytest.mark.parametrize("true_sd", [1 / 3, 3])
-def test_limits_on_shrinkage_protect_a_process_whose_own_sd_is_wrong(with_and_without, true_sd):
-    measure = coverages(stats.norm(0, true_sd), runs=200)
-    kept, without = with_and_without(measure, selection, "_SHRINKAGE_LIMITS", (0, np.inf))
-    assert kept.mean() == pytest.approx(0.95, abs=0.04)
-    assert miss(without) > 1.5 * miss(kept)
+def test_the_margin_makes_low_coverage_rare(with_and_without):
+    kept, without = with_and_without(coverages(stats.t(5), runs=200), intervals, "_MARGIN", 0)
+    assert np.mean(kept < 0.92) < 0.01 < np.mean(without < 0.92)
+    assert kept.mean() < 0.965
 
 
 def test_intervals_of_indices_allow_for_effects_that_the_kernel_missed(with_and_without):
@@ -135,6 +124,6 @@ def test_intervals_of_indices_allow_for_effects_that_the_kernel_missed(with_and_
         ]
         return np.mean([((t["low"] <= exact) & (exact <= t["high"]))[exact > 0] for t in tables])
 
-    kept, without = with_and_without(coverage, indices, "_MISSED_SHARE", 0)
-    assert kept > 0.8
-    assert without < 0.7
+    kept, without = with_and_without(coverage, indices, "_missed_effect", lambda *_: 0)
+    assert kept > 0.85
+    assert without < 0.8

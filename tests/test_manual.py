@@ -1,6 +1,7 @@
 """The manual's examples and the notebooks run as they are printed."""
 
 import re
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def blocks(page):
 def test_examples_print_what_the_page_says(page, run, capsys):
     """A `text` block is an excerpt of what the block above it prints, with its numbers rounded."""
     names, checked = {}, 0
+    shutil.copytree(ROOT / "examples", "examples")
     for kind, code in blocks(page):
         if kind == "python":
             exec(code, names)

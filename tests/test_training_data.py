@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import emulator as eis
-from emulator.emulation.loading import TRAINING_DATA
+from emulator.core.files import TRAINING_DATA
 from emulator.study.files import BUILT_IN, PAPER_STUDIES, SURGERY_STUDIES
 
 

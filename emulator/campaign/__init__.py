@@ -12,15 +12,22 @@ __all__ = ["Journal", "Run", "open_journal", "run_campaign"]
 
 
 def run_campaign(
-    function: Function[Case], cases: Mapping[int, Case], *, jobs: int | None = None, scheduler: str | None = None
+    function: Function[Case],
+    cases: Mapping[int, Case],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    timeout: float | None = None,
 ) -> Generator[Run, None, None]:
     """Yield a run for each case, under the case's key, in the order in which they finish.
 
     The work is shared among `jobs` processes (by default one a core), or among the workers of the Dask scheduler at
-    the address `scheduler`. Closing the generator stops it.
+    the address `scheduler`. Closing the generator stops it. A local run is ended after `timeout` seconds.
     """
     if scheduler is None:
-        return run_locally(function, cases, jobs)
+        return run_locally(function, cases, jobs, timeout)
+    if timeout:
+        raise InputError("On a cluster only a command can have a timeout, as Dask cannot stop a running function.")
     if jobs is not None:
         raise InputError("Give --jobs or --scheduler, not both: a cluster's workers decide how many runs go at once.")
     return run_on_cluster(function, cases, scheduler)

@@ -13,14 +13,17 @@ import time
 from collections import deque
 from collections.abc import Generator, Mapping
 from contextlib import suppress
+from math import inf
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, cast
 
 import joblib
+import psutil
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 
-from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread
+from emulator.campaign.programs import end_family
+from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread, overran
 from emulator.core import limits
 from emulator.core.errors import InputError
 
@@ -29,66 +32,84 @@ from emulator.core.errors import InputError
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
 
 
-def run_locally(function: Function[Case], cases: Mapping[int, Case], jobs: int | None) -> Generator[Run, None, None]:
+def run_locally(
+    function: Function[Case], cases: Mapping[int, Case], jobs: int | None, timeout: float | None = None
+) -> Generator[Run, None, None]:
     if jobs is None:
         jobs = joblib.cpu_count()
     if jobs < 1:
         raise InputError(f"jobs = {jobs} must be at least 1.")
     limits.require_at_most(jobs, limits.JOBS, "jobs")
     with threadpool_limits(1):
-        if jobs == 1:
+        if jobs == 1 and not timeout:
             yield from (attempt(function, run_id, case) for run_id, case in cases.items())
         else:
-            yield from _run_in_workers(function, cases, min(jobs, len(cases)))
+            yield from _run_in_workers(function, cases, min(jobs, len(cases)), timeout or inf)
 
 
-def _run_in_workers(function: Function[Case], cases: Mapping[int, Case], jobs: int) -> Generator[Run, None, None]:
+def _run_in_workers(
+    function: Function[Case], cases: Mapping[int, Case], jobs: int, timeout: float
+) -> Generator[Run, None, None]:
     context = multiprocessing.get_context("fork") if START_METHOD == "fork" else loky.backend.get_context("loky")
     waiting, crashed = deque(cases), set()
     workers: dict[Connection, Any] = {}
-    running: dict[Connection, int] = {}
+    running: dict[Connection, tuple[int, float]] = {}  # each one's run, and when it is due
 
     def hire() -> Connection:
         ours, theirs = context.Pipe()
-        worker = context.Process(target=_serve, args=(function, theirs, os.getpid()), daemon=True)
+        worker = context.Process(target=_serve, args=(function, theirs, os.getpid(), timeout < inf), daemon=True)
         worker.start()
         theirs.close()
         workers[ours] = worker
         return ours
 
     def assign(pipe: Connection) -> None:
-        running[pipe] = run_id = waiting.popleft()
+        running[pipe] = (run_id := waiting.popleft()), time.monotonic() + timeout
         with suppress(ConnectionError):  # a dead worker is noticed when its answer is due
             pipe.send((run_id, cases[run_id]))
+
+    def dismiss(pipe: Connection) -> int:
+        end_family((worker := workers.pop(pipe)).pid)
+        worker.join()
+        pipe.close()
+        return int(worker.exitcode)
+
+    def collect(pipe: Connection) -> Run | None:
+        run_id, _ = running.pop(pipe)
+        try:
+            if pipe.poll():
+                return cast(Run, pipe.recv())
+        except (EOFError, ConnectionError):
+            workers[pipe].join(1)
+            status = dismiss(pipe)
+            if run_id in crashed:
+                return Run(run_id, cause=f"The process died twice on this run (exit code {status}).")
+            crashed.add(run_id)  # the first death may have come from outside
+            waiting.appendleft(run_id)
+            return None
+        dismiss(pipe)
+        return Run(run_id, cause=overran(timeout))
 
     try:
         for _ in range(jobs):
             assign(hire())
         while running:
-            for pipe in running.keys() & wait(running):
-                run_id = running.pop(pipe)
-                try:
-                    run = pipe.recv()
-                except (EOFError, ConnectionError):
-                    (worker := workers.pop(pipe)).join()
-                    pipe.close()
-                    run = Run(run_id, cause=f"The process died twice on this run (exit code {worker.exitcode}).")
-                    if run_id not in crashed:  # the first death may have come from outside
-                        crashed.add(run_id)
-                        waiting.appendleft(run_id)
-                        run = None
+            soonest = min(due for _, due in running.values())
+            answered = wait(running, min(max(soonest - time.monotonic(), 0), 3600))
+            for pipe in [pipe for pipe, (_, due) in running.items() if pipe in answered or due < time.monotonic()]:
+                run = collect(pipe)
                 if waiting:
                     assign(pipe if pipe in workers else hire())
                 if run is not None:
                     yield run
     finally:
-        for pipe, worker in workers.items():
-            worker.terminate()
-            worker.join()
-            pipe.close()
+        for pipe in list(workers):
+            dismiss(pipe)
 
 
-def _serve(function: Function[Case], pipe: Connection, parent: int) -> None:
+def _serve(function: Function[Case], pipe: Connection, parent: int, own_group: bool) -> None:
+    if own_group and sys.platform != "win32":  # by which a timeout finds what the run has started and let go of
+        os.setpgid(0, 0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # a progress bar's stand-ins may have been forked locked
@@ -100,6 +121,8 @@ def _serve(function: Function[Case], pipe: Connection, parent: int) -> None:
 
 
 def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os._exit(1)
+    with suppress(psutil.Error):
+        watched = psutil.Process(parent)
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.1)
+    end_family(os.getpid())

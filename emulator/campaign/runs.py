@@ -17,11 +17,20 @@ class Run:
     cause: str | None = None  # of failure
 
 
+class Failure(Exception):
+    """A run failed, for the reason that the message gives in full."""
+
+
+def overran(timeout: float | None) -> str:
+    return f"The run timed out after {timeout:g} s."
+
+
 def attempt(function: Function[Case], run_id: int, case: Case) -> Run:
     try:
         return Run(run_id, {name: float(value) for name, value in function(case).items()})
     except (Exception, SystemExit) as error:
-        return Run(run_id, cause=" ".join(f"{type(error).__name__}: {error}".split()))
+        cause = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
+        return Run(run_id, cause=" ".join(cause.split()))
 
 
 def keep_to_one_thread() -> None:

@@ -12,9 +12,10 @@ import typer
 
 from emulator.cli.calibration import calibrate
 from emulator.cli.emulators import cohort, predict, train, validate
+from emulator.cli.imaging import measure
 from emulator.cli.sensitivity import correlate, sensitivity
 from emulator.cli.separability import apply, classify, roc
-from emulator.cli.simulate import simulate
+from emulator.cli.simulate import build, simulate
 from emulator.cli.spectra import compare, indices, infer
 from emulator.cli.studies import design, init, study
 from emulator.cli.uncertainty import robustness, sweep
@@ -34,6 +35,7 @@ _OF_MODELS = (
     design,
     simulate,
     train,
+    build,
     validate,
     predict,
     sensitivity,
@@ -42,14 +44,22 @@ _OF_MODELS = (
     robustness,
     sweep,
 )
-for command in (*_OF_MODELS, calibrate, roc, classify, apply, indices, compare, infer):
+for command in (*_OF_MODELS, calibrate, roc, classify, apply, indices, compare, infer, measure):
     app.command()(command)
+
+
+class _Terminated(BaseException):
+    """Unlike SystemExit, it cannot pass for a simulator's own failure."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are removed
+    signal.signal(signal.SIGTERM, _terminate)  # so that partial files are removed
     said: set[str] = set()
     show_other = warnings.showwarning
 
@@ -64,6 +74,8 @@ def main() -> None:
         warnings.showwarning = show_caution  # type: ignore[assignment]
         try:
             app(prog_name="eis-emulator")
+        except _Terminated:
+            sys.exit(128 + signal.SIGTERM)
         except InputError as error:
             sys.exit(f"Error: {error}")
         except OSError as error:

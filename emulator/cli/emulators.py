@@ -25,6 +25,7 @@ def train(
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Emulate the complex spectrum, and the cell and follicle indices, too.")
     ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Try two models, and not twenty: ten times as fast.")] = False,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
 ) -> None:
@@ -43,6 +44,7 @@ def train(
             outputs=outputs,
             exclude=exclude,
             spectrum=spectrum,
+            quick=quick,
             failed=options.failure_codes(failed),
             seed=seed,
             progress=progress,

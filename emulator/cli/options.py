@@ -35,6 +35,7 @@ Swapped = Annotated[
 Positive = Annotated[
     str | None, typer.Option(metavar="TISSUE", help="The one to detect. By default parathyroid, or else the last.")
 ]
+Labels = Annotated[Path | None, typer.Option(metavar="TABLE", help="Labels for the files, in its column `file`.")]
 Cole = Annotated[bool, typer.Option("--cole", help="Add Cole's R0, Rinf, fc and alpha.")]
 Phase = Annotated[bool, typer.Option("--phase", help="Add the phase at the band's ends, and its peak.")]
 GainSd = Annotated[float, typer.Option(metavar="S", help="The sd of each placement's log gain.")]

@@ -20,7 +20,6 @@ Sources = Annotated[
     list[str],
     typer.Argument(metavar="SPECTRA... [MODEL]...", help=f"{_FILES}, then emulators. By default, the four of surgery."),
 ]
-Labels = Annotated[Path | None, typer.Option(metavar="TABLE", help="Labels for the files, in its column `file`.")]
 CellConstant = Annotated[
     float | None, typer.Option(metavar="METRES", help="Turn ohms into ohm-metres: the resistivity is this times Z.")
 ]
@@ -79,7 +78,7 @@ def indices(
         str | None,
         typer.Option("--study", metavar="STUDY", help="The study whose frequencies the columns Z1, Z2, … stand for."),
     ] = None,
-    labels: Labels = None,
+    labels: options.Labels = None,
     cell_constant: CellConstant = None,
     saline: Saline = None,
     saline_conductivity: Conductivity = None,
@@ -127,7 +126,7 @@ def compare(
     gain_sd: options.GainSd = 0.03,
     noise_sd: options.NoiseSd = 0.01,
     phase_sd: options.PhaseSd = None,
-    labels: Labels = None,
+    labels: options.Labels = None,
     cell_constant: CellConstant = None,
     saline: Saline = None,
     saline_conductivity: Conductivity = None,
@@ -173,7 +172,7 @@ def infer(
     common_gain_sd: Annotated[
         float, typer.Option(metavar="S", help="Allow one unknown log gain, of this sd, common to all spectra.")
     ] = 0.0,
-    labels: Labels = None,
+    labels: options.Labels = None,
     cell_constant: CellConstant = None,
     saline: Saline = None,
     saline_conductivity: Conductivity = None,

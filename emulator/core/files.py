@@ -10,6 +10,10 @@ from pathlib import Path
 
 from emulator.core.errors import InputError
 
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the folder inside the package, and a checkout beside it.
+TRAINING_DATA = (_PACKAGE if (_PACKAGE / "training_data").is_dir() else _PACKAGE.parent) / "training_data"
+
 
 @contextmanager
 def workspace(folder: Path) -> Iterator[Path]:
@@ -50,9 +54,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 def protect_inputs(inputs: Iterable[object], outputs: Iterable[Path]) -> None:
     """Refuse to write over a file that the same command reads. Inputs that are not files are passed over."""
-    sources = [source for source in inputs if isinstance(source, str | Path) and Path(source).exists()]
+
+    def identity(path: Path) -> tuple[int, int]:
+        return (found := path.stat()).st_dev, found.st_ino
+
+    sources = {identity(Path(each)) for each in inputs if isinstance(each, str | Path) and Path(each).exists()}
     for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
+        if output.exists() and identity(output) in sources:
             raise InputError(f"{output} is an input of this command, and would be overwritten. Choose another --out.")
 
 

@@ -36,11 +36,12 @@ def results_folder(
     from filelock import FileLock
 
     inputs, entries = list(inputs), _read(folder)
+    runs = _runs(entries)
     for name in names:
         require_writable(folder / name)
     protect_inputs(inputs, [folder / name for name in (*names, *(e.name for e in entries if e.run == run))])
     for name in () if overwrite else (name for name in names if (folder / name).exists()):
-        if (owner := _owner(folder, name, entries)) != run:
+        if (owner := _owner(folder, name, runs)) != run:
             whose = f"is a result of `{owner}`" if owner else "was changed, or was not written by this program"
             raise InputError(
                 f"{folder / name} exists already, and {whose}. Choose another --out, or add --overwrite to replace it."
@@ -72,30 +73,35 @@ def _publish(hidden: Path, folder: Path, run: str, inputs: list[object], overwri
     written = sorted(path for path in hidden.rglob("*") if path.is_file())
     new = [_Entry(run, path.relative_to(hidden).as_posix(), digest(path)) for path in written]
     names, entries = {entry.name for entry in new}, _read(folder)
+    runs = _runs(entries)
     # What is left of another run, once one of its files is replaced, would pass for a part of this one.
-    outdated = {run} | {e.run for e in entries if overwrite and e.name in names and _owner(folder, e.name, [e])}
+    outdated = {run} | {e.run for e in entries if overwrite and e.name in names and _owner(folder, e.name, _runs([e]))}
     touched = sorted(names | {entry.name for entry in entries if entry.run in outdated})
     protect_inputs(inputs, [folder / name for name in touched])
 
     _write(folder, entries + new)  # first, so that the files are known however far the rest gets
     for name in (name for name in touched if (folder / name).exists()):
         path = folder / name
-        if _owner(folder, name, entries) not in outdated and not (overwrite and name in names and path.is_file()):
+        if _owner(folder, name, runs) not in outdated and not (overwrite and name in names and path.is_file()):
             spares = (path.with_stem(f"{path.stem}.kept-{k}") for k in count(1))
             kept = path.rename(next(spare for spare in spares if not spare.exists()))
             caution(f"{path} was changed, or is not from this command, so it is kept as {kept}.")
         elif touched != [name] or name not in names:  # a lone file is replaced in one step
             path.unlink()
     for entry, path in zip(new, written, strict=True):
-        (folder / entry.name).parent.mkdir(exist_ok=True)
+        (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
         path.replace(folder / entry.name)
-    _write(folder, [entry for entry in entries if entry.name not in touched] + new)
+    gone = set(touched)
+    _write(folder, [entry for entry in entries if entry.name not in gone] + new)
 
 
-def _owner(folder: Path, name: str, entries: list[_Entry]) -> str | None:
+def _runs(entries: list[_Entry]) -> dict[tuple[str, str], str]:
+    return {(entry.name, entry.sha256): entry.run for entry in entries}
+
+
+def _owner(folder: Path, name: str, runs: dict[tuple[str, str], str]) -> str | None:
     """Return the run that wrote this very file, if any did."""
-    runs = {entry.sha256: entry.run for entry in entries if entry.name == name}
-    return runs.get(digest(folder / name)) if runs and (folder / name).is_file() else None
+    return runs.get((name, digest(folder / name))) if runs and (folder / name).is_file() else None
 
 
 def _read(folder: Path) -> list[_Entry]:

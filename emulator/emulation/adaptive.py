@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from emulator.core import limits
 from emulator.core.arrays import FloatArray
 from emulator.core.threads import one_blas_thread
 from emulator.emulation.emulator import Emulator
 from emulator.emulation.loading import EmulatorSource, load_emulator
+from emulator.emulation.scores import relative_rms
 from emulator.gp.process import Process
 from emulator.simulation.design import hypercube
+
+_RISK = 0.1  # the chance of failure at which a candidate is passed over
 
 
 def next_runs(model: EmulatorSource, runs: int, seed: int = 0) -> pd.DataFrame:
@@ -19,7 +23,8 @@ def next_runs(model: EmulatorSource, runs: int, seed: int = 0) -> pd.DataFrame:
 
     Candidates are drawn from the study's distributions. Each choice is the one with the largest variance, summed over
     the indices as shares of their spread, given the runs so far and the choices before it. That needs no outputs, so a
-    whole batch can be solved at once. The column `design` marks these runs, which are not a fair sample.
+    whole batch can be solved at once. The column `design` marks these runs, which are not a fair sample. Candidates
+    near runs that failed are passed over.
     """
     _require_few(runs)
     model = load_emulator(model)
@@ -32,6 +37,8 @@ def next_runs(model: EmulatorSource, runs: int, seed: int = 0) -> pd.DataFrame:
 def most_telling(models: Sequence[Emulator], candidates: pd.DataFrame, runs: int) -> pd.DataFrame:
     """Choose among some candidates, for all the outputs of some emulators."""
     _require_few(runs)
+    for model in models:
+        candidates = likely_to_succeed(model, candidates)
     runs, chosen = min(runs, len(candidates)), list[int]()
     with one_blas_thread():
         variances = [
@@ -47,6 +54,31 @@ def most_telling(models: Sequence[Emulator], candidates: pd.DataFrame, runs: int
     return table if "design" in table else table.assign(design="adaptive")
 
 
+def expected_errors(model: Emulator, seed: int = 0) -> dict[str, float]:
+    """Return each output's RMS relative error: that on the held-out runs or, if larger, that which its sds imply.
+
+    A few held-out runs seldom include the corners where most of the squared error lies, but the sds know of them.
+    """
+    points = likely_to_succeed(model, hypercube(model.under(assume_independent=True).population, 4000, seed))
+    median, sd = np.moveaxis(model.summaries(model.checked(points))[:, :, :2], -1, 0)
+    stated = [relative_rms(sd[known, k], median[known, k]) for k, known in enumerate(np.isfinite(median).T)]
+    return dict(zip(model.outputs, np.fmax(stated, model.validation["relative_rmse"]).tolist(), strict=True))
+
+
+def likely_to_succeed(model: Emulator, candidates: pd.DataFrame) -> pd.DataFrame:
+    """Drop the candidates that resemble failed runs. Trees find the few inputs that failure depends on."""
+    if not len(model.failed):
+        return candidates
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    ranks = rankdata(np.vstack([model.failed, model.runs, model.checked(candidates)]), axis=0)
+    tried, untried = np.vsplit(ranks, [len(model.failed) + len(model.runs)])
+    forest = ExtraTreesRegressor(200, random_state=0).fit(tried, np.arange(len(tried)) < len(model.failed))
+    risk = forest.predict(untried)
+    limit = max(_RISK, np.quantile(risk, 0.25))  # some are left even if runs fail at random
+    return candidates.iloc[np.flatnonzero(risk <= limit)]
+
+
 def _require_few(runs: int) -> None:
     limits.require_at_most(runs, limits.ADAPTIVE_RUNS, "runs in one adaptive batch", "Retrain between batches.")
 
@@ -55,11 +87,12 @@ class _Variance:
     """A process's variance at the candidates, lowered by one step of Cholesky's method for each run that is chosen."""
 
     def __init__(self, process: Process, candidates: FloatArray, runs: int) -> None:
-        self.kernel, self.u = process.kernel, process.warped(candidates)
-        self.weight = np.mean(process.inflation**2)
+        self.kernel, self.u = process.lead.kernel, process.lead.warped(candidates)
         self.known = len(process.x)
-        self.rows = np.vstack([process.whitened(self.u), np.zeros((runs, len(self.u)))])
+        self.rows = np.vstack([process.lead.whitened(self.u), np.zeros((runs, len(self.u)))])
         self.variance = self.kernel.variance(self.u) - np.square(self.rows).sum(axis=0)
+        stated = np.square(process.mean_and_sd(candidates)[1]).mean(axis=1)
+        self.weight = stated / (np.maximum(self.variance, 0) + self.kernel.noise)
 
     def observe(self, k: int) -> None:
         rows = self.rows[: self.known]

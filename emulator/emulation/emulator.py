@@ -41,6 +41,7 @@ class Emulator(Simulator):
     study: Study | None
     recorded: Instrument | None  # by its runs, for want of a study
     processes: dict[tuple[str, ...], Process]  # by their outputs
+    failed: FloatArray  # the inputs of the runs that gave no output at all
     may_lack_fmid = False
 
     def __repr__(self) -> str:
@@ -75,9 +76,7 @@ class Emulator(Simulator):
 
     def summaries(self, x: FloatArray) -> FloatArray:
         processes = self.processes.values()
-        return by_blocks(
-            lambda x: self._gather(x, [p.y_scaling.summary(p.mean(x), p.sd(x)) for p in processes], True), x
-        )
+        return by_blocks(lambda x: self._gather(x, [p.summary(x) for p in processes], True), x)
 
     def sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
         """Return what its processes' values are multiplied by, rows × outputs."""
@@ -138,7 +137,7 @@ class Emulator(Simulator):
         x = numeric(table, self.inputs)
         low, high = self.bounds
         if extrapolate:
-            logged = np.any([p.x_scaling.sign for p in self.processes.values()], axis=0)
+            logged = np.any([m.x_scaling.sign for p in self.processes.values() for m in p.members], axis=0)
             wrong, fault = logged & (x <= 0), "must be above 0, as the emulator takes its logarithm"
         else:
             slack = 1e-9 * (high - low)

@@ -34,13 +34,15 @@ def add_runs(
     The new runs count as adaptive, so they do not enter its validation.
     """
     model, tasks = load_emulator(model), dict[tuple[str, ...], Task]()
+    failures = [model.failed]
     for source in [runs] if isinstance(runs, RunsSource) else runs:
         with opened(source) as table:
             table = respell(table, [*model.inputs, *model.outputs])
             require_own_runs(table, instrument_of(table), model.instrument, model.study, f"'{model.name}'")
             if not (groups := [group for group in model.processes if set(group) <= set(table)]):
                 raise InputError(f"there is no column for the emulator's outputs: {listed(model.outputs)}.")
-            table = without_failures(table, [name for group in groups for name in group], failed)
+            table = without_failures(table, names := [name for group in groups for name in group], failed)
+            failures.append(model.checked(table)[~np.isfinite(numeric(table, names, allow_blank=True)).any(axis=1)])
             for group in groups:
                 process = model.processes[group]
                 tasks[group] = _extended(
@@ -49,7 +51,7 @@ def add_runs(
     if stale := [name for group in model.processes if group not in tasks for name in group if name in model.outputs]:
         caution(f"The new runs lack {listed(stale)}, which stay as they were.")
     fitted = fit_processes(tasks, model.bounds, model.name, model.study, seed, progress)
-    return replace(model, processes=model.processes | fitted)
+    return replace(model, processes=model.processes | fitted, failed=np.unique(np.vstack(failures), axis=0))
 
 
 def _extended(task: Task, model: Emulator, group: tuple[str, ...], table: pd.DataFrame) -> Task:
@@ -61,8 +63,9 @@ def _extended(task: Task, model: Emulator, group: tuple[str, ...], table: pd.Dat
     if not (good := good & [tuple(row) not in known for row in x]).any():
         raise InputError(f"no run of {listed(group, 3)} is new to the emulator.")
     x, y = x[good], y[good]
-    misses = np.abs(process.y_scaling.forward(y) - process.mean(x))  # in the spread of the earlier runs
-    if (np.median(misses / (_ASTRAY * process.sd(x) + 0.1), axis=0) > 1).any():
+    mean, sd = process.mean_and_sd(x)
+    misses = np.abs(process.y_scaling.forward(y) - mean)  # in the spread of the earlier runs
+    if (np.median(misses / (_ASTRAY * sd + 0.1), axis=0) > 1).any():
         raise InputError(
             f"most runs of {listed(group, 3)} are over {_ASTRAY} sds from the emulator's prediction. Check their "
             "units, "

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from emulator.core.errors import InputError, suggest
+from emulator.core.files import TRAINING_DATA
 from emulator.emulation.emulator import Emulator
 from emulator.emulation.storage import read_emulator, write_emulator
 from emulator.simulation.simulator import Function, Simulator
@@ -14,10 +15,6 @@ from emulator.study.files import BUILT_IN, Change, StudySource, load_study
 from emulator.study.study import Study, validated
 from emulator.tables import read_table
 from emulator.tables.formats import EXTENSIONS
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the folder inside the package, and a checkout beside it.
-TRAINING_DATA = (_PACKAGE if (_PACKAGE / "training_data").is_dir() else _PACKAGE.parent) / "training_data"
 
 EmulatorSource = Emulator | str | Path
 Model = Simulator | Callable[[pd.DataFrame], Any] | str | Path

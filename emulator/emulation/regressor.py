@@ -18,8 +18,9 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     almost down to 0, smaller values are accepted, or cross-validation would fail on whichever fold holds the least.
     """
 
-    def __init__(self, *, extrapolate: bool = False, random_state: int = 0) -> None:
+    def __init__(self, *, extrapolate: bool = False, quick: bool = False, random_state: int = 0) -> None:
         self.extrapolate = extrapolate
+        self.quick = quick
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -36,7 +37,13 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         runs = pd.concat([inputs, outputs.set_axis(inputs.index)], axis="columns")
         groups = [[name] for name in outputs.columns]
         self.emulator_ = fit_emulator(
-            runs, list(inputs.columns), groups, name="regressor", near_zero=True, seed=self.random_state
+            runs,
+            list(inputs.columns),
+            groups,
+            name="regressor",
+            near_zero=True,
+            quick=self.quick,
+            seed=self.random_state,
         )
         self._inputs = inputs.columns
         self._like = y.iloc[:0] if isinstance(y, pd.Series | pd.DataFrame) else y[:0]

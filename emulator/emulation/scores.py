@@ -22,21 +22,33 @@ def compared(output: str, observed: FloatArray, summary: FloatArray, logged: boo
 
 
 def scores(comparison: pd.DataFrame) -> pd.DataFrame:
-    """Sum up a comparison, an output a row. Errors of an output that reaches 0 are relative to its RMS."""
+    """Sum up a comparison, an output a row."""
     rows = []
     values = comparison[["observed", "predicted", "low", "high"]].to_numpy()
     for output, members in comparison.groupby("output", sort=False).indices.items():
         observed, predicted, low, high = values[members].T
         error = predicted - observed
-        size = observed if (observed > 0).all() or (observed < 0).all() else _rms(observed) or 1
         q2 = 1 - (_rms(error) / observed.std()) ** 2 if not is_constant(observed[:, None]) else np.nan
         coverage = np.mean((low <= observed) & (observed <= high) | (np.abs(error) <= 1e-14 * np.abs(observed)))
         note = f"poorly emulated (Q² = {q2:.2f}, below {GOOD_Q2})" if q2 < GOOD_Q2 else ""
         constant = is_constant(np.r_[observed, predicted][:, None])
         rows.append(
-            (output, _rms(error), _rms(error / size), q2, coverage, len(error), "constant" if constant else note)
+            (
+                output,
+                _rms(error),
+                relative_rms(error, observed),
+                q2,
+                coverage,
+                len(error),
+                "constant" if constant else note,
+            )
         )
     return pd.DataFrame(rows, columns=["output", "rmse", "relative_rmse", "q2", "coverage", "runs", "note"])
+
+
+def relative_rms(errors: FloatArray, values: FloatArray) -> float:
+    """Errors of an output that reaches 0 are relative to its RMS."""
+    return _rms(errors / (values if (values > 0).all() or (values < 0).all() else _rms(values) or 1))
 
 
 def _rms(values: FloatArray) -> float:

@@ -4,24 +4,25 @@ The records here are the file's schema, and the classes may change without them.
 """
 
 import json
-from dataclasses import asdict
 from math import isnan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from emulator.core.arrays import FloatArray
 from emulator.core.documents import Array, Format
 from emulator.core.schema import Record
 from emulator.emulation.emulator import Emulator
 from emulator.emulation.spectral import SpectralEmulator
 from emulator.gp.kernel import Kernel, Shape, Term
-from emulator.gp.process import Process
+from emulator.gp.member import Member
+from emulator.gp.process import ErrorScale, Process
 from emulator.gp.scaling import Scaling
 from emulator.spectra.instrument import Instrument, meaning
 from emulator.study.study import UNSTATED, validated
 
-_AS_THEY_ARE = ("y", "weights", "held_out", "held_out_sd", "inflation")  # of a process
+_AS_THEY_ARE = ("y", "shares", "held_out", "held_out_sd")  # of a process
 
 
 class _Scaling(Record):
@@ -43,18 +44,29 @@ class _Kernel(Record):
     noise: float
 
 
+class _Member(Record):
+    x_scaling: _Scaling
+    y_scaling: _Scaling
+    kernel: _Kernel
+    weights: Array
+
+
+class _ErrorScale(Record):
+    inflation: Array
+    doubt: Array
+    tilt: Array
+
+
 class _Process(Record):
     outputs: tuple[str, ...]
     rows: list[int]  # of the emulator's runs
     adaptive: list[int]  # the places, among those, of the runs that are no fair sample
     y: Array
-    x_scaling: _Scaling
-    y_scaling: _Scaling
-    kernel: _Kernel
-    weights: Array
+    members: list[_Member]
+    shares: Array
     held_out: Array
-    held_out_sd: Array  # one column, before each output's inflation
-    inflation: Array
+    held_out_sd: Array  # before each output's inflation
+    error: _ErrorScale
 
 
 class _Emulator(Record):
@@ -68,6 +80,7 @@ class _Emulator(Record):
     instrument: Instrument | None
     study: dict[str, Any] | None  # the keys of a study file
     runs: Array
+    failed: list[list[float]] = []  # noqa: RUF012 (pydantic copies it)
     processes: list[_Process]
 
 
@@ -94,7 +107,17 @@ def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-FORMAT = Format("eis-emulator", "emulator", "an emulator", "train", [_from_format_1])
+def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 had one member in each process, and one factor on its sd for all inputs."""
+    processes, level = [], [0.0] * (len(content["inputs"]) + 1)
+    for process in map(dict, content["processes"]):
+        member = {name: process.pop(name) for name in ("x_scaling", "y_scaling", "kernel", "weights")}
+        error = {"inflation": process.pop("inflation"), "doubt": [0.0] * len(process["outputs"]), "tilt": level}
+        processes.append(process | {"members": [member], "shares": [1.0], "error": error})
+    return content | {"processes": processes}
+
+
+FORMAT = Format("eis-emulator", "emulator", "an emulator", "train", [_from_format_1, _from_format_2])
 
 
 def write_emulator(model: Emulator, path: Path) -> None:
@@ -113,9 +136,8 @@ def _stored(model: Emulator) -> _Emulator:
             outputs=outputs,
             rows=[runs.setdefault(tuple(row), len(runs)) for row in p.x.tolist()],
             adaptive=np.flatnonzero(~p.fair).tolist(),
-            x_scaling=_Scaling(**vars(p.x_scaling)),
-            y_scaling=_Scaling(**vars(p.y_scaling)),
-            kernel=_Kernel.model_validate(asdict(p.kernel)),
+            members=[_Member.model_validate(member, from_attributes=True) for member in p.members],
+            error=_ErrorScale(**vars(p.error)),
             **{name: getattr(p, name) for name in _AS_THEY_ARE},
         )
         for outputs, p in model.processes.items()
@@ -131,6 +153,7 @@ def _stored(model: Emulator) -> _Emulator:
         instrument=model.recorded,
         study=model.study.model_dump(mode="json", exclude_none=True) if model.study else None,
         runs=np.array(list(runs)),
+        failed=model.failed.tolist(),
         processes=processes,
     )
 
@@ -138,13 +161,9 @@ def _stored(model: Emulator) -> _Emulator:
 def _restored(stored: _Emulator, source: str) -> Emulator:
     processes = {
         p.outputs: Process(
-            x=stored.runs[p.rows],
             fair=~np.isin(np.arange(len(p.rows)), p.adaptive),
-            x_scaling=Scaling(**dict(p.x_scaling)),
-            y_scaling=Scaling(**dict(p.y_scaling)),
-            kernel=Kernel(
-                p.kernel.warp, p.kernel.trend, tuple(Term(**dict(t)) for t in p.kernel.terms), p.kernel.noise
-            ),
+            members=tuple(_member(each, stored.runs[p.rows]) for each in p.members),
+            error=ErrorScale(**dict(p.error)),
             **{name: getattr(p, name) for name in _AS_THEY_ARE},
         )
         for p in stored.processes
@@ -158,5 +177,17 @@ def _restored(stored: _Emulator, source: str) -> Emulator:
         fixed=unstated | stored.fixed,
         study=validated(stored.study, source) if stored.study else None,
         recorded=stored.instrument,
+        failed=np.reshape(stored.failed, (-1, len(stored.inputs))),
         processes=processes,
+    )
+
+
+def _member(stored: _Member, x: FloatArray) -> Member:
+    kernel = stored.kernel
+    return Member(
+        x=x,
+        x_scaling=Scaling(**dict(stored.x_scaling)),
+        y_scaling=Scaling(**dict(stored.y_scaling)),
+        kernel=Kernel(kernel.warp, kernel.trend, tuple(Term(**dict(term)) for term in kernel.terms), kernel.noise),
+        weights=stored.weights,
     )

@@ -40,6 +40,7 @@ def train(
     exclude: Names = (),
     spectrum: bool = False,
     failed: Sequence[float] | None = None,
+    quick: bool = False,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Emulator:
@@ -48,12 +49,13 @@ def train(
     A study names the inputs and their ranges, and the outputs. Without one, the outputs are `outputs` or else Z1, Z14
     and fmid, and the inputs are `inputs` or else the other numeric columns. `spectrum` adds the whole complex spectrum
     and the cell and follicle indices. `failed` lists the values that mark a failed run; by default they are looked for.
+    `quick` tries two models in place of about twenty, in a tenth of the time.
     """
     loaded = None if study is None else load_study(study)
     name = loaded.name if loaded else "emulator" if isinstance(runs, pd.DataFrame) else Path(runs).stem
     with opened(named_runs(runs)) as table:
         table, inputs, groups = choose_columns(table, loaded, inputs, outputs, exclude, spectrum, failed)
-        fit = partial(fit_emulator, inputs=inputs, name=name, study=loaded, seed=seed, progress=progress)
+        fit = partial(fit_emulator, inputs=inputs, name=name, study=loaded, quick=quick, seed=seed, progress=progress)
         if loaded and _needs_closed_form(table, loaded, groups):
             model = _spectral(fit, table, loaded, [output for group in groups for output in group])
         else:
@@ -99,6 +101,7 @@ def fit_emulator(
     name: str,
     study: Study | None = None,
     near_zero: bool = False,
+    quick: bool = False,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Emulator:
@@ -147,7 +150,8 @@ def fit_emulator(
         fixed=study.uncertain.fixed if study else fixed,
         study=study,
         recorded=None,
-        processes=fit_processes(tasks, np.transpose(bounds), name, study, seed, progress),
+        failed=x[~np.isfinite(y).any(axis=1)],
+        processes=fit_processes(tasks, np.transpose(bounds), name, study, seed, progress, quick),
     )
 
 
@@ -166,26 +170,33 @@ def fit_processes(
     study: Study | None,
     seed: int,
     progress: Progress,
+    quick: bool = False,
 ) -> dict[tuple[str, ...], Process]:
-    worth_processes = len(tasks) > 1 and sum(len(task.x) for task in tasks.values()) > 500
-    jobs = [delayed(_fit)(group, task, bounds, bool(study and study.model), seed) for group, task in tasks.items()]
+    worth_processes = len(tasks) > 1 and sum(len(task.x) for task in tasks.values()) > (10_000 if quick else 500)
+    jobs = [
+        delayed(_fit)(group, task, bounds, bool(study and study.model), seed, quick) for group, task in tasks.items()
+    ]
     fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(jobs)
     return dict(zip(tasks, progress(fitted, len(tasks), f"Training {name}"), strict=True))
 
 
-def _fit(group: Sequence[str], task: Task, bounds: FloatArray, of_tissue: bool, seed: int) -> Process:
+def _fit(group: Sequence[str], task: Task, bounds: FloatArray, of_tissue: bool, seed: int, quick: bool) -> Process:
     from emulator.gp.selection import fit_process  # GPy takes a second to import
 
     loggable = (bounds[0] > 0) & (task.x > 0).all(axis=0)
     signed = of_tissue and all(meaning(output) for output in group)  # and so must keep their sign
     try:
-        return fit_process(task.x, task.y, loggable, task.fair, seed, signed)
+        return fit_process(task.x, task.y, loggable, task.fair, seed, signed=signed, quick=quick)
     except ValueError:
         raise InputError(f"No Gaussian process fits {listed(group)}. Check its runs for wild values.") from None
 
 
+def fewest_runs(inputs: int) -> int:
+    return max(5, inputs + 3)
+
+
 def _require_enough(runs: int, inputs: int, subject: str) -> None:
-    if runs < (needed := max(5, inputs + 3)):
+    if runs < (needed := fewest_runs(inputs)):
         raise InputError(f"{subject} {runs} usable runs, and needs at least {needed}. Ten for each input is usual.")
 
 

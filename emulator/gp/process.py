@@ -1,94 +1,97 @@
-"""One fitted Gaussian process, for one output or for several that share a kernel."""
+"""The average of a few Gaussian processes, for one output or for several that share their kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack
 
 from emulator.core.arrays import BoolArray, FloatArray
-from emulator.gp.kernel import Kernel
+from emulator.gp.member import Member
 from emulator.gp.scaling import Scaling
 
-_CACHED = 65_536  # kernel values at a time, so that they stay in the processor's cache
-_WAVES = 1024
+
+class Blend(NamedTuple):
+    mean: FloatArray
+    deviations: FloatArray  # members × rows × outputs: each one's distance from the mean, times the root of its weight
+
+    @property
+    def disagreement(self) -> FloatArray:
+        return np.asarray(np.square(self.deviations).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorScale:
+    """sd = inflation × exp(tilt · [inputs, mean]) × √(variance + doubt × disagreement).
+
+    The variance is the leading member's. `inflation` and `doubt` have a value an output.
+    """
+
+    inflation: FloatArray
+    doubt: FloatArray
+    tilt: FloatArray
+
+    def factor(self, t: FloatArray, mean: FloatArray) -> FloatArray:
+        return np.outer(np.exp(tilt_terms(t, mean) @ self.tilt), self.inflation)
+
+
+def tilt_terms(t: FloatArray, mean: FloatArray) -> FloatArray:
+    """Return standardised inputs and the outputs' mean, held within about the runs' range: a trend is not extended."""
+    return np.column_stack([t, mean.mean(axis=1)]).clip(-3, 3)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Process:
-    """Runs `x` and `y` in their own units, with the weights K⁻¹y. Methods work on the standardised outputs.
+    """Runs `y` in their own units. Methods work on the outputs as the first member, which leads, standardises them.
 
-    `held_out` and `held_out_sd` predict each run from the others, with hyperparameters fitted without it.
-    `inflation` is the factor on each output's sd that makes 95% of those intervals hold their run. It
-    counts only the `fair` runs: runs placed where the emulator was unsure say little of a typical one.
+    `held_out` and `held_out_sd` predict each run from the others, with hyperparameters fitted without it; that sd is
+    before the inflation. Only the `fair` runs set the inflation: runs placed where the emulator was unsure say little
+    of a typical one.
     """
 
-    x: FloatArray
     y: FloatArray
     fair: BoolArray
-    x_scaling: Scaling
-    y_scaling: Scaling
-    kernel: Kernel
-    weights: FloatArray
+    members: tuple[Member, ...]
+    shares: FloatArray
     held_out: FloatArray
     held_out_sd: FloatArray
-    inflation: FloatArray
+    error: ErrorScale
 
-    def warped(self, x: FloatArray) -> FloatArray:
-        return self.kernel.warped(self.x_scaling.forward(x))
+    @property
+    def lead(self) -> Member:
+        return self.members[0]
 
-    @cached_property
-    def _u(self) -> FloatArray:
-        return self.warped(self.x)
+    @property
+    def x(self) -> FloatArray:
+        return self.lead.x
 
-    @cached_property
-    def _rights(self) -> list[FloatArray]:
-        return [term.right(self._u) for term in self.kernel.terms]
+    @property
+    def y_scaling(self) -> Scaling:
+        return self.lead.y_scaling
 
-    @cached_property
-    def _factor(self) -> FloatArray:
-        return cholesky(self.kernel.within(self._u), lower=True, check_finite=False)
-
-    @cached_property
-    def _whitener(self) -> FloatArray:
-        return np.ascontiguousarray(lapack.dtrtri(self._factor, lower=1)[0])
-
-    def _combine(self, u: FloatArray, weights: FloatArray) -> FloatArray:
-        """Return k(u, runs) × weights, without ever holding the whole matrix."""
-        total: FloatArray = self.kernel.trend * (weights.sum(axis=0) + u @ (self._u.T @ weights))
-        step = max(16, _CACHED // len(weights))
-        scratch = np.empty((min(step, len(u)), len(weights)))
-        for term, right in zip(self.kernel.terms, self._rights, strict=True):
-            left, scaled = term.left(u), term.variance * weights
-            for start in range(0, len(u), step):
-                rows = left[start : start + step]
-                total[start : start + step] += (
-                    term.correlation(np.matmul(rows, right, out=scratch[: len(rows)])) @ scaled
-                )
-        return total
+    def _blend(self, x: FloatArray, leading: FloatArray) -> Blend:
+        means = [leading, *(each.mean(x) for each in self.members[1:])]
+        return blended([each.y_scaling for each in self.members], means, self.shares, self.y)
 
     def mean(self, x: FloatArray) -> FloatArray:
-        return self._combine(self.warped(x), self.weights)
+        return self._blend(x, self.lead.mean(x)).mean
 
-    def whitened(self, u: FloatArray) -> FloatArray:
-        """Return L⁻¹ k(runs, u), whose inner products are the covariance that the runs explain."""
-        covariance, edges = self.kernel.between(u, self._u).T, np.linspace(0, len(self.x), 5).astype(int)
-        return np.vstack([self._whitener[a:b, :b] @ covariance[:b] for a, b in pairwise(edges)])  # it is triangular
+    def mean_and_sd(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The sd is that of a new run: the emulator's own error, and the simulator's noise if it has any."""
+        leading, variance = self.lead.mean_and_variance(x)
+        blend = self._blend(x, leading)
+        factor = self.error.factor(self.lead.x_scaling.forward(x), blend.mean)
+        return blend.mean, factor * np.sqrt(variance + self.error.doubt * blend.disagreement)
 
-    def sd(self, x: FloatArray) -> FloatArray:
-        """Return the sd of a new run: the emulator's own error, and the simulator's noise if it has any."""
-        u = self.warped(x)
-        step = max(128, _CACHED // len(self.x))
-        explained = [np.square(self.whitened(u[k : k + step])).sum(axis=0) for k in range(0, len(u) or 1, step)]
-        prior = self.kernel.variance(u)
-        return np.outer(np.sqrt(np.maximum(prior - np.concatenate(explained), 0) + self.kernel.noise), self.inflation)
+    def summary(self, x: FloatArray) -> FloatArray:
+        """Return the median, sd and limits, in the outputs' own units."""
+        return self.y_scaling.summary(*self.mean_and_sd(x))
 
     @property
     def held_out_summary(self) -> FloatArray:
-        """The median, sd and limits of each fair run, as predicted from the others."""
-        return self.y_scaling.summary(self.held_out[self.fair], self.held_out_sd[self.fair] * self.inflation)
+        """The same for each fair run, as predicted from the others."""
+        return self.y_scaling.summary(self.held_out[self.fair], self.held_out_sd[self.fair] * self.error.inflation)
 
     @cached_property
     def error_root(self) -> FloatArray:
@@ -97,31 +100,35 @@ class Process:
         return np.linalg.qr(z / np.maximum(np.linalg.norm(z, axis=0), 1e-300)).R
 
     def sampler(self, count: int, rng: np.random.Generator) -> Callable[[FloatArray], FloatArray]:
-        """Return a function from inputs to `count` joint posterior draws there: rows × draws × outputs.
-
-        Each is a draw from the prior in random waves, moved onto the runs by Matheron's rule (Wilson et al.,
-        "Efficiently sampling functions from Gaussian process posteriors", ICML 2020).
-        """
-        kernel, outputs = self.kernel, self.y.shape[1]
-        waves = [term.waves(_WAVES if term.metric.shape[1] > 1 else _WAVES // 8, rng) for term in kernel.terms]
-        omega = np.hstack([np.empty((self.x.shape[1], 0)), *(omega for omega, _ in waves)])
-        amplitude = np.sqrt(2) * np.concatenate([[], *(amplitude for _, amplitude in waves)])
-        phase = rng.uniform(0, 2 * np.pi, len(amplitude))
-
-        def normal(rows: int) -> FloatArray:
-            correlated = rng.normal(size=(rows, count, len(self.error_root))) @ (self.error_root * self.inflation)
-            return correlated.reshape(rows, count * outputs)
-
-        heights, plane = amplitude[:, None] * normal(len(phase)), np.sqrt(kernel.trend) * normal(1 + len(omega))
-
-        def prior(u: FloatArray) -> FloatArray:
-            return np.asarray(np.cos(u @ omega + phase) @ heights + plane[0] + u @ plane[1:])
-
-        seen = prior(self._u) + np.sqrt(kernel.noise) * normal(len(self.x))
-        weights = np.tile(self.weights, count) - cho_solve((self._factor, True), seen, check_finite=False)
+        """Return a function from inputs to `count` joint posterior draws there: rows × draws × outputs."""
+        lead = self.lead.sampler(count, self.error_root, rng)
+        leanings = rng.normal(size=(count, len(self.members)))  # how far each draw follows each member
 
         def sample(x: FloatArray) -> FloatArray:
-            u = self.warped(x)
-            return (prior(u) + self._combine(u, weights)).reshape(len(x), count, outputs)
+            leading, errors = lead(x)
+            blend = self._blend(x, leading)
+            if len(self.members) > 1:
+                errors += leanings @ (np.sqrt(self.error.doubt) * blend.deviations).swapaxes(0, 1)
+            errors *= self.error.factor(self.lead.x_scaling.forward(x), blend.mean)[:, None]
+            return np.asarray(errors + blend.mean[:, None])
 
         return sample
+
+
+def blended(scalings: Sequence[Scaling], means: Sequence[FloatArray], shares: FloatArray, y: FloatArray) -> Blend:
+    """Average standardised means, on the first's scale.
+
+    A model of logarithms errs in proportion to its value, so it counts for more where that is small for the runs `y`.
+    """
+    if len(means) == 1:
+        return Blend(means[0], np.zeros((1, 1, 1)))
+    weights, lead = shares[:, None, None], scalings[0]
+    if any((each.sign != lead.sign).any() for each in scalings):
+        values = np.array([each.backward(mean) for each, mean in zip(scalings, means, strict=True)])
+        logged = np.array([each.sign for each in scalings])[:, None] != 0
+        weights = weights / np.where(logged, np.abs(values) / np.sqrt(np.mean(y**2, axis=0)), 1).clip(1e-12, 1e12)
+        crossed = ~logged & (lead.sign * values < lead.sign * values[0] / 4)  # a logarithm cannot follow it to 0
+        means = list(lead.forward(np.where(crossed, values[0] / 4, values)))
+    weights = weights / weights.sum(axis=0)
+    mean = np.sum(weights * means, axis=0)
+    return Blend(mean, np.sqrt(weights) * (means - mean))

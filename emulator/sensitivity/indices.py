@@ -27,9 +27,6 @@ CORRELATIONS, SOBOL = ("prcc", "spearman"), ("sobol_first", "sobol_total")
 SCRAMBLES = 8
 MOST_SAMPLES = 4_000_000
 _MOST_VALUES = 40_000_000  # samples × outputs held at once
-# Of the unexplained variance, in quadrature with each margin. Draws trust the fitted kernel, but the variance of an
-# effect that it missed could belong to any input: from 20 runs, draws alone cover half of Ishigami's indices.
-_MISSED_SHARE = 2 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,4 +133,15 @@ def _emulator_error(problem: Problem, scheme: _Scheme, points: FloatArray) -> Fl
     own = scheme.estimate(points, problem(design))
     drawn = problem.draws(problem.uncertain.at(np.vstack(list(design)))).reshape(*design.shape[:2], own.shape[1], -1)
     by_output = [scheme.estimate(points, drawn[:, :, k]) for k in range(own.shape[1])]
-    return np.asarray(np.hypot(draw_margins(own, np.transpose(by_output)), _MISSED_SHARE * problem.unexplained))
+    margins = draw_margins(own, np.transpose(by_output))
+    return np.hypot(margins, _missed_effect(own, problem.unexplained)) if scheme.floor == 0 else margins
+
+
+def _missed_effect(shares: FloatArray, unexplained: FloatArray) -> FloatArray:
+    """Return how far below and above a share of the variance S an effect that the kernel missed could take it.
+
+    Draws trust the kernel. But the error, with the part u = 1 − Q² of the variance, may belong to any input: its own
+    share s is anywhere from 0 to 1, and the simulator's is (1 − u) S + u s.
+    """
+    shares = shares.clip(0, 1)
+    return np.array([unexplained * shares, unexplained * (1 - shares)])

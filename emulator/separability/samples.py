@@ -19,6 +19,7 @@ from emulator.tables.columns import find_column, numeric_columns, respell
 from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
+from emulator.tables.nuclei import nuclear_features
 from emulator.tables.roles import Group, Role, column_roles
 from emulator.tables.stems import stem_columns
 
@@ -142,7 +143,8 @@ def labelled(
     table, notes = _having(table, label, classes >= 0)
 
     instrument = instrument_of(table)
-    visible = measurable(table, instrument)
+    nuclear = nuclear_features(table.columns)
+    visible = nuclear or measurable(table, instrument)
     if features and group is not None:
         roles = dict.fromkeys(features, Role.MEASUREMENT) | ({group: Role.GROUP} if group else {})
     else:
@@ -150,7 +152,9 @@ def labelled(
         table = table.assign(**stems)
         roles = column_roles(table, label, group, measured=[*(features or visible or ()), *categorical])
         roles = {name: role for name, role in roles.items() if name not in stems or role is Role.GROUP}
-    group = next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
+    asked, group = group, next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
+    if nuclear and not group and asked is None:  # however few the images, their nuclei are not independent
+        group = find_column(table, "image")
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")
     if group:
@@ -168,12 +172,14 @@ def labelled(
             raise InputError(f"row {table.index[mixed][0]}: its {label} differs within one {unit} of one {group}.")
 
     candidates = {name: role for name, role in roles.items() if name not in (*keys, COLUMN) or role is Role.SHARED}
-    if clinical and visible is None and not features:
+    if clinical and (nuclear or visible is None) and not features:
         categorical += [name for name, role in candidates.items() if role is Role.TEXT and is_clinical(name)]
     candidates |= dict.fromkeys(categorical, Role.MEASUREMENT)
     used, left_out = _features(
         candidates, features and features + categorical, exclude, visible and {*visible, *categorical}
     )
+    if nuclear:
+        left_out = {name: why.replace("by a probe", "from the image") for name, why in left_out.items()}
     named = [
         name for name in features if name in used and table[name].dtype.kind not in "fiub" and table[name].notna().any()
     ]
@@ -181,7 +187,7 @@ def labelled(
     categories = {name: levels_of(table[name]) for name in used if name in categorical}
     values = feature_values(table, used, categories)
     numbers = [name for name, role in roles.items() if role is Role.MEASUREMENT and table[name].dtype.kind == "f"]
-    hidden = table[[name for name in numbers if visible is not None and name not in visible]]
+    hidden = table[[name for name in numbers if visible and not nuclear and name not in visible]]
     if join_copies and (copies := _copies(values, table, [name for name in numbers if name not in used])) is not None:
         groups, before = _joined(groups, copies), groups.max()
         if groups.max() < before:

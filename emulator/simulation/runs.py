@@ -1,21 +1,26 @@
-"""A campaign of the finite-element solver: a study's design, or a table of inputs, in; a table of runs out."""
+"""A campaign of the solver or of a user's simulator: a design or a table of inputs in, and a table of runs out."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from importlib.metadata import version
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from emulator.campaign import Journal, Run, open_journal, run_campaign
 from emulator.core import limits
+from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError, caution
 from emulator.core.files import protect_inputs
 from emulator.core.progress import Progress, quietly
 from emulator.simulation.design import hypercube
+from emulator.simulation.own import Command, RunFunction
+from emulator.simulation.simulator import RunByRun
 from emulator.simulation.solver import Solver
 from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, PROBE_SCALARS, Instrument, recording
@@ -24,7 +29,6 @@ from emulator.study.files import load_study
 from emulator.study.study import Study
 from emulator.tables import check_writable, opened, write_table
 from emulator.tables.columns import keep_observed, numeric, refuse_near_misses, respell
-from emulator.tissue.parameters import SCALARS
 
 _INPUTS = "inputs (runs, seed or table)"
 
@@ -36,6 +40,9 @@ def simulate(
     inputs: pd.DataFrame | str | Path | None = None,
     seed: int = 0,
     resolution: int = 1,
+    command: str | Sequence[str] | None = None,
+    function: Callable[[Any], Any] | None = None,
+    timeout: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | Path | None = None,
@@ -45,6 +52,8 @@ def simulate(
     """Solve a study at `runs` points of a Latin hypercube, or at each row of `inputs`, and return a run a row.
 
     The columns are the inputs, the outputs, `instrument` and, only if some run failed, `error`, which gives the cause.
+    In place of the solver, each run can go to a `command` (see `Command`), or to a `function` from its inputs, as a
+    Series, to its outputs. A run fails after `timeout` seconds.
 
     The work is shared among `jobs` processes (by default one a core), or on the Dask cluster at `scheduler`; the
     result is the same. With `out`, each run is kept as it finishes and the table is written there, and the same call
@@ -55,54 +64,53 @@ def simulate(
     if out is not None:
         protect_inputs([study, inputs], [Path(out)])
     study = load_study(study)
-    solver = Solver(study, resolution)
+    simulator = _simulator(study, resolution, command, function, timeout)
+    if isinstance(simulator, Command) and scheduler is None:
+        simulator.require_here()
+    if isinstance(simulator, Command) and out is not None:
+        protect_inputs(simulator.files, [Path(out)])
     if runs is not None:
         limits.require_at_most(runs, limits.RUNS, "runs")
         inputs = hypercube(study, runs, seed)
     assert inputs is not None
-    table, cases = _checked(solver, inputs)
+    table, cases = _checked(simulator, inputs)
+    own_limit = isinstance(simulator, Command)  # which holds on a cluster too
+    run_all = partial(
+        run_campaign, simulator.solve, jobs=jobs, scheduler=scheduler, timeout=None if own_limit else timeout
+    )
 
     def complete(journal: Journal | None) -> pd.DataFrame:
-        outputs = np.full((len(cases), len(solver.outputs)), np.nan)
-        causes: list[str | None] = [None] * len(cases)
-        waiting = dict(enumerate(cases))
+        results, waiting = _Results(simulator.outputs, len(cases)), dict(enumerate(cases))
         for run in journal.runs() if journal else ():
-            outputs[run.id] = [run.outputs[name] for name in solver.outputs]
+            results.add(run)
             waiting.pop(run.id, None)
-        with closing(run_campaign(solver.solve, waiting, jobs=jobs, scheduler=scheduler)) as campaign:
+        with closing(run_all(waiting)) as campaign:
             for run in progress(campaign, len(waiting), f"Solving {study.name}"):
                 if journal:
                     journal.keep(run)
-                causes[run.id] = run.cause
-                if run.cause is None:
-                    outputs[run.id] = [run.outputs[name] for name in solver.outputs]
-        result = pd.concat([table, pd.DataFrame(outputs, table.index, list(solver.outputs))], axis="columns")
-        result = recording(result, _instrument(study, table))
-        result = result.assign(materials=study.material_text) if study.material_text else result
-        if (flat := result["fmid"].isna() & result["Z1"].notna()).any():
-            caution(f"{flat.sum():,} of the {len(result):,} spectra have no dispersion in this band, and so no fmid.")
-            result = keep_observed(result, ["note"]).assign(note=np.where(flat, NO_DISPERSION, ""))
-        return result.assign(error=pd.array(causes, dtype="str")) if any(causes) else result
+                results.add(run)
+        result = results.beside(table)
+        result = _of_tissue(result, study, table) if study.model else result
+        return result.assign(error=pd.array(results.causes, dtype="str")) if any(results.causes) else result
 
     if out is None:
         return complete(None)
     check_writable(out, len(table))
     fingerprint = {
         "study": _digest(study.model_dump_json()),
-        "resolution": resolution,
         _INPUTS: _digest(table.to_csv(index=False, lineterminator="\n")),
-        "version of the solver": _solver_digest(),
-        "release": version("eis-emulator"),
-    }
+    } | simulator.identity
 
     def still_holds(earlier: Mapping[str, object], kept: Iterator[Run]) -> bool:
         """Any other release has other source code, so solve a few of its runs again to see whether they stand."""
-        if earlier.get("release") == fingerprint["release"] or any(
-            earlier.get(key) != fingerprint[key] for key in (_INPUTS, "resolution")
+        runs = list(islice(kept, 1000))
+        if not runs and not isinstance(simulator, Solver):
+            return True  # so that a command which failed every run can simply be corrected
+        if earlier.get("release") == fingerprint.get("release") or any(
+            earlier.get(key) != fingerprint.get(key) for key in (_INPUTS, "resolution")
         ):
             return False
-        runs = list(islice(kept, 1000))
-        return all(_agree(run.outputs, solver.solve(cases[run.id])) for run in runs[:: 1 + len(runs) // 5])
+        return all(_agree(run.outputs, simulator.solve(cases[run.id])) for run in runs[:: 1 + len(runs) // 5])
 
     with open_journal(out, fingerprint, overwrite=overwrite, still_holds=still_holds) as journal:
         result = complete(journal)
@@ -111,13 +119,60 @@ def simulate(
     return result
 
 
-def _checked(solver: Solver, inputs: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, list[dict[str, float]]]:
-    """Return the table as it will start the result, and its rows as the solver's cases."""
+def _simulator(
+    study: Study,
+    resolution: int,
+    command: str | Sequence[str] | None,
+    function: Callable[[Any], Any] | None,
+    timeout: float | None,
+) -> RunByRun:
+    if timeout is not None and not 0 < timeout < np.inf:
+        raise InputError(f"The timeout must be a number of seconds above 0, not {timeout}.")
+    if (command is not None) + (function is not None) + (resolution != 1) > 1:
+        raise InputError("Give only one of a command, a function and the solver's resolution.")
+    if command is not None:
+        return Command(study, command, timeout)
+    return Solver(study, resolution) if function is None else RunFunction(study, function)
+
+
+class _Results:
+    """The outputs of a campaign as columns, filled in as its runs come."""
+
+    def __init__(self, outputs: Sequence[str], runs: int) -> None:
+        self.outputs, self.causes = outputs, list[str | None]([None] * runs)
+        self.columns = defaultdict[str, FloatArray](lambda: np.full(runs, np.nan))
+
+    def add(self, run: Run) -> None:
+        self.causes[run.id] = run.cause
+        for name, value in run.outputs.items():
+            self.columns[name][run.id] = value
+
+    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = [*self.outputs, *sorted(set(self.columns) - set(self.outputs), key=_by_number)]
+        result = pd.DataFrame({name: self.columns[name] for name in names}, table.index)
+        return pd.concat([table, keep_observed(result, {*table.columns, "error"})], axis="columns")
+
+
+def _by_number(name: str) -> tuple[str, int, str]:
+    return name.rstrip("0123456789"), len(name), name
+
+
+def _checked(simulator: RunByRun, inputs: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, list[dict[str, float]]]:
+    """Return the table as it will start the result, and its rows as the simulator's cases."""
     with opened(inputs) as table:
         limits.require_at_most(len(table), limits.RUNS, "runs")
-        table = keep_observed(respell(table, SCALARS), [*solver.outputs, COLUMN, "materials", "error"])
-        refuse_near_misses(table, list(SCALARS))
-        return table, solver.cases(table)
+        table = keep_observed(respell(table, simulator.settable), [*simulator.outputs, COLUMN, "materials", "error"])
+        refuse_near_misses(table, simulator.settable)
+        return table, simulator.cases(table)
+
+
+def _of_tissue(result: pd.DataFrame, study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    result = recording(result, _instrument(study, table))
+    result = result.assign(materials=study.material_text) if study.material_text else result
+    if (flat := result["fmid"].isna() & result["Z1"].notna()).any():
+        caution(f"{flat.sum():,} of the {len(result):,} spectra have no dispersion in this band, and so no fmid.")
+        result = keep_observed(result, ["note"]).assign(note=np.where(flat, NO_DISPERSION, ""))
+    return result
 
 
 def _instrument(study: Study, table: pd.DataFrame) -> Instrument | None:
@@ -135,13 +190,6 @@ def _agree(stored: Mapping[str, float], solved: Mapping[str, float]) -> bool:
     return stored.keys() == solved.keys() and all(
         np.isnan(value) or abs(stored[name] - value) <= 1e-5 * abs(value) + 1e-7 for name, value in solved.items()
     )
-
-
-def _solver_digest() -> str:
-    """Identify the solver by its source, since a version number does not change when a user edits the physics."""
-    package = Path(__file__).parents[1]
-    sources = [package / "simulation/solver.py", package / "spectra/dispersion.py", *(package / "tissue").rglob("*.py")]
-    return _digest("".join(source.read_text(encoding="utf-8") for source in sorted(sources)))
 
 
 def _digest(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -113,6 +114,32 @@ class Simulator(ABC):
     def warn_of_poor_outputs(self) -> None:
         for sentence in self.poor.values():
             caution(f"{self.name}: {sentence}. Do not rely on results that rest on it.")
+
+
+class RunByRun(Simulator):
+    """A simulator that takes one run at a time, and so can be the subject of a campaign."""
+
+    settable: tuple[str, ...]  # what a table's columns may set
+
+    @abstractmethod
+    def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
+        """Return the inputs of each row, having checked them all."""
+
+    @abstractmethod
+    def solve(self, case: Mapping[str, float]) -> dict[str, float]: ...
+
+    @property
+    @abstractmethod
+    def identity(self) -> dict[str, object]:
+        """What its results depend on, besides the study and the case."""
+
+    def __call__(self, table: Rows) -> pd.DataFrame:
+        table = as_table(table)
+        return pd.DataFrame([self.solve(case) for case in self.cases(table)], table.index, list(self.outputs))
+
+    def _with(self, **fields: Any) -> Self:
+        vars(other := copy(self)).update(fields)
+        return other
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

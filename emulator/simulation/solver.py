@@ -1,7 +1,10 @@
 """The tissue model as a simulator."""
 
+import hashlib
 from collections.abc import Mapping
 from copy import copy
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +12,7 @@ import pandas as pd
 
 from emulator.core import limits
 from emulator.core.errors import InputError
-from emulator.simulation.simulator import Rows, Simulator, as_table
+from emulator.simulation.simulator import RunByRun
 from emulator.spectra.dispersion import mid_frequency
 from emulator.spectra.instrument import PROBE_SCALARS
 from emulator.study.files import StudySource, load_study
@@ -20,10 +23,11 @@ from emulator.tissue.model import spectrum
 from emulator.tissue.parameters import SCALARS, Tissue
 
 
-class Solver(Simulator):
+class Solver(RunByRun):
     """The finite-element model of a study. A table may set any scalar; the study supplies those it leaves out."""
 
     study: Study
+    settable = tuple(SCALARS)
 
     def __init__(self, study: StudySource, resolution: int = 1) -> None:
         limits.require_resolution(resolution)
@@ -31,7 +35,7 @@ class Solver(Simulator):
         if not (self.study.model and self.study.instrument):
             raise InputError(
                 f"The study '{self.study.name}' lists its own outputs, so it is of another simulator. "
-                "Use `design` for its inputs, run them there, and `train` on the results."
+                "Give its program with --command, or `design` its inputs, run them there, and `train` on the results."
             )
         self._model, self.name = self.study.model, self.study.name
         self.inputs, self.outputs = tuple(self.study.inputs), tuple(self.study.declared)
@@ -42,9 +46,17 @@ class Solver(Simulator):
         other.outputs = fields.get("outputs") or tuple(name for name in self.outputs if name in other.outputs)
         return other
 
-    def __call__(self, table: Rows) -> pd.DataFrame:
-        table = as_table(table)
-        return pd.DataFrame([self.solve(case) for case in self.cases(table)], table.index, list(self.outputs))
+    @property
+    def identity(self) -> dict[str, object]:
+        """It is known by its source, since a version number does not change when a user edits the physics."""
+        package = Path(__file__).parents[1]
+        sources = [Path(__file__), package / "spectra/dispersion.py", *(package / "tissue").rglob("*.py")]
+        source = hashlib.sha256("".join(each.read_text(encoding="utf-8") for each in sorted(sources)).encode())
+        return {
+            "resolution": self.resolution,
+            "version of the solver": source.hexdigest(),
+            "release": version("eis-emulator"),
+        }
 
     def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
         """Return the scalars that each row sets, having checked every row. A blank sets nothing."""

@@ -22,7 +22,9 @@ class Listed(NamedTuple):
 def list_files(paths: Sequence[Path], but: object = None, written_by: Collection[str] = ()) -> list[Listed]:
     """List each file once, `but` for one. Folders' hidden files are passed over, and results not `written_by` these."""
     found = {
-        file.resolve(): Listed(file, name, path.is_dir()) for path in paths for file, name in _walk(path, written_by)
+        file.resolve(): Listed(file, name, path.is_dir())
+        for path in paths
+        for file, name in _walk(path, written_by, set())
     }
     if isinstance(but, str | Path):
         found.pop(Path(but).resolve(), None)
@@ -30,16 +32,16 @@ def list_files(paths: Sequence[Path], but: object = None, written_by: Collection
     return [each if distinct else each._replace(name=each.path.as_posix()) for each in found.values()]
 
 
-def _walk(path: Path, written_by: Collection[str], prefix: str = "") -> Iterator[tuple[Path, str]]:
+def _walk(path: Path, written_by: Collection[str], results: set[Path], prefix: str = "") -> Iterator[tuple[Path, str]]:
     if not path.is_dir():
         yield path, prefix + path.name
         return
-    writers = commands_by_file(path)
+    results.update(path / name for name, command in commands_by_file(path).items() if command not in written_by)
     for each in sorted(path.iterdir()):
-        if each.name.startswith((".", "~$")) or (each.name in writers and writers[each.name] not in written_by):
+        if each.name.startswith((".", "~$")) or each in results:
             continue
         if not (each.is_dir() and each.is_symlink()):
-            yield from _walk(each, written_by, prefix + f"{each.name}/" * each.is_dir())
+            yield from _walk(each, written_by, results, prefix + f"{each.name}/" * each.is_dir())
 
 
 def file_columns(names: Sequence[str]) -> dict[str, Sequence[str]]:

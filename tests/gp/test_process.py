@@ -2,7 +2,10 @@ import GPy
 import numpy as np
 import pytest
 
-from emulator.gp.fitting import Hyperparameters, _GPyKernel
+from emulator.gp.fitting import Fit
+from emulator.gp.hyperparameters import Hyperparameters
+from emulator.gp.member import Member
+from emulator.gp.scaling import Scaling
 from emulator.gp.selection import fit_process
 
 SHAPES = ["rbf", "rational", "matern52", "matern32"]
@@ -14,8 +17,8 @@ def simulator(x):
     return np.c_[np.sin(2 * x[:, 0]) * x[:, 1] + np.sqrt(x[:, 2]) * x[:, 0]]
 
 
-def fitted(y, x=X):
-    return fit_process(x, y, np.ones(x.shape[1], bool), np.ones(len(x), bool), seed=0)
+def fitted(y, x=X, **options):
+    return fit_process(x, y, np.ones(x.shape[1], bool), np.ones(len(x), bool), seed=0, **options)
 
 
 @pytest.fixture(scope="module")
@@ -33,15 +36,27 @@ def rich(shape, *structures):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("structures", [(), ("warped", "rotated", "two-scale"), ("warped", "additive")])
 def test_gradients_match_finite_differences(shape, structures):
-    model = GPy.core.GP(X - 2, simulator(X), _GPyKernel(rich(shape, *structures)), GPy.likelihoods.Gaussian(variance=0))
-    start, gradient, numerical = np.array(model.kern.vector), np.array(model.kern.vector.gradient), []
-    for step in 1e-5 * np.eye(len(start)):
-        sides = []
-        for vector in (start + step, start - step):
-            model.kern.vector[:] = vector
-            sides.append(model.log_likelihood())
-        numerical.append((sides[0] - sides[1]) / 2e-5)
-    assert gradient == pytest.approx(numerical, rel=1e-3, abs=1e-3)
+    parameters, y = rich(shape, *structures), np.c_[simulator(X), X[:, 0]]
+    steps = 1e-5 * np.eye(len(parameters.vector))
+    up, down = (
+        [Fit(parameters.at(parameters.vector + s), X - 2, y).log_likelihood for s in k * steps] for k in (1, -1)
+    )
+    gradient, _ = Fit(parameters, X - 2, y).slopes
+    assert gradient == pytest.approx(np.subtract(up, down) / 2e-5, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("structures", [("warped", "rotated", "two-scale"), ("warped", "additive")])
+def test_the_curvature_is_the_average_information(structures):
+    parameters, y = rich("matern52", *structures), simulator(X)
+
+    def covariance(step):
+        kernel = parameters.at(parameters.vector + step).kernel()
+        return kernel.within(kernel.warped(X - 2))
+
+    alpha = np.linalg.solve(covariance(0), y)
+    moves = np.hstack([(covariance(s) - covariance(-s)) @ alpha / 2e-5 for s in 1e-5 * np.eye(len(parameters.vector))])
+    expected = moves.T @ np.linalg.solve(covariance(0), moves) / 2
+    assert Fit(parameters, X - 2, y).slopes[1] == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 def with_stock_kernels(kernel, u):
@@ -65,15 +80,17 @@ def test_kernels_are_those_of_gpy(shape):
     assert kernel.between(u, u) == pytest.approx(stock.K(columns), abs=1e-10)
 
 
-def test_predictions_are_those_of_gpy(process):
-    stock, columns = with_stock_kernels(process.kernel, process.warped(process.x))
-    y = process.y_scaling.forward(process.y)
-    model = GPy.models.GPRegression(columns, y, stock, noise_var=process.kernel.noise)
-    model.inference_method.jitter = 0
-    model.parameters_changed()
-    mean, variance = model.predict(with_stock_kernels(process.kernel, process.warped(FRESH))[1])
-    assert process.mean(FRESH) == pytest.approx(mean, abs=1e-6)
-    assert process.sd(FRESH) == pytest.approx(np.sqrt(variance) * process.inflation, rel=1e-2)
+@pytest.mark.parametrize("structures", [(), ("warped", "rotated", "two-scale")])
+def test_predictions_are_those_of_gpy(structures):
+    x, kernel = FRESH[:150], rich("rational", *structures).kernel()  # more runs than a panel, and rows than a block
+    scalings = {"x_scaling": Scaling.of(x, False), "y_scaling": Scaling.of(simulator(x), False)}
+    u, y = kernel.warped(scalings["x_scaling"].forward(x)), scalings["y_scaling"].forward(simulator(x))
+    member = Member(x=x, kernel=kernel, weights=np.linalg.solve(kernel.within(u), y), **scalings)
+    stock, columns = with_stock_kernels(kernel, u)
+    model = GPy.models.GPRegression(columns, y, stock, noise_var=kernel.noise)
+    mean, variance = model.predict(with_stock_kernels(kernel, member.warped(FRESH))[1])
+    assert member.mean(FRESH) == pytest.approx(mean, abs=1e-5)
+    assert np.hstack(member.mean_and_variance(FRESH)) == pytest.approx(np.c_[mean, variance], rel=1e-4, abs=1e-5)
 
 
 def test_interpolates_its_runs_and_predicts_fresh_ones(process):
@@ -89,10 +106,14 @@ def test_waves_estimate_their_term(shape):
     assert np.cos((u - u[0]) @ omega) @ amplitude**2 == pytest.approx(exact, abs=0.01 * term.variance)
 
 
-def test_draws_have_the_posterior_mean_and_sd(process):
-    draws, sd = process.sampler(600, np.random.default_rng(0))(FRESH)[:, :, 0], process.sd(FRESH)[:, 0]
-    assert np.abs((draws.mean(axis=1) - process.mean(FRESH)[:, 0]) / sd).max() < 0.3
-    assert np.median(draws.std(axis=1) / sd) == pytest.approx(1, abs=0.25)
+@pytest.mark.parametrize("kinked", [False, True])
+def test_draws_have_the_posterior_mean_and_sd(process, kinked):
+    process = fitted(simulator(X) + np.abs(X[:, :1] - X[:, 1:2])) if kinked else process
+    assert len(process.members) > 1 or not kinked
+    draws, (mean, sd) = process.sampler(600, np.random.default_rng(0))(FRESH)[:, :, 0], process.mean_and_sd(FRESH)
+    assert mean == pytest.approx(process.mean(FRESH), abs=1e-7)
+    assert np.abs((draws.mean(axis=1) - mean[:, 0]) / sd[:, 0]).max() < 0.3
+    assert np.median(draws.std(axis=1) / sd[:, 0]) == pytest.approx(1, abs=0.25)
 
 
 def test_outputs_that_share_a_kernel_err_together():
@@ -112,14 +133,44 @@ def test_a_power_law_is_found_in_logarithms():
     )
 
 
+@pytest.mark.parametrize("quick", [False, True])
 @pytest.mark.parametrize("noise", [0, 0.2])
-def test_intervals_cover_fresh_runs(noise):
+def test_intervals_cover_fresh_runs(noise, quick):
     covered = []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         x = rng.uniform(1, 3, (50, 3))
-        process = fitted(simulator(x) + noise * rng.normal(size=(50, 1)), x)
-        *_, low, high = process.y_scaling.summary(process.mean(FRESH), process.sd(FRESH))[:, 0].T
+        process = fitted(simulator(x) + noise * rng.normal(size=(50, 1)), x, quick=quick)
+        *_, low, high = process.summary(FRESH)[:, 0].T
         y = simulator(FRESH)[:, 0] + noise * rng.normal(size=len(FRESH))
         covered.append(np.mean((low < y) & (y < high)))
-    assert 0.9 < np.mean(covered) < 0.99
+    assert 0.92 < np.mean(covered) < 0.995
+    assert min(covered) > 0.85
+
+
+def test_the_sd_follows_noise_that_grows_along_an_input():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 3, (300, 3))
+    process = fitted(simulator(x) + 0.02 * np.exp(x[:, 2:]) * rng.normal(size=(300, 1)), x, quick=True)
+    low, high = process.summary(np.array([[2, 2, 1.25], [2, 2, 2.75]]))[:, 0, 1]
+    assert high / low == pytest.approx(np.exp(1.5), rel=0.4)
+    assert np.sqrt(high * low) == pytest.approx(0.02 * np.exp(2), rel=0.25)
+
+
+def test_it_is_no_worse_than_a_plain_process_where_logarithms_overshoot():
+    """A few large values decide the RMSE, and level off where the logarithms of the others go on rising."""
+
+    def wave_drag(x, rng):
+        speed = x[:, :1] - 1
+        drag = 0.01 + speed**2 + 60 / (1 + np.exp(12 - 7 * speed)) * (1 + 0.1 * x[:, 1:2])
+        return drag * np.exp(0.15 / (1 + 3 * speed) * rng.normal(size=(len(x), 1)))
+
+    misses = []
+    for rng in map(np.random.default_rng, range(4)):
+        x = rng.uniform(1, 3, (80, 3))
+        y, fresh = wave_drag(x, rng), wave_drag(FRESH, rng)
+        plain = GPy.models.GPRegression(x, y, GPy.kern.RBF(3, ARD=True), normalizer=True)
+        plain.optimize()
+        misses.append(np.c_[fitted(y, x).summary(FRESH)[:, :, 0], plain.predict(FRESH)[0]] - fresh)
+    ours, theirs = np.sqrt(np.mean(np.vstack(misses) ** 2, axis=0))
+    assert ours < theirs

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_score
 import emulator as eis
 from emulator import Caution, InputError
 from emulator.emulation.ranges import around_runs
-from emulator.gp import selection
+from emulator.gp import candidates
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -93,14 +93,14 @@ def test_noise_is_named_as_poorly_emulated_in_every_later_result():
 
 @pytest.mark.parametrize("failures", [{1}, {2, 3, 5, 8, 13}])
 def test_a_restart_that_fails_is_passed_over(monkeypatch, failures):
-    calls, fit = iter(range(1, 1000)), selection.fit
+    calls, fit = iter(range(1, 1000)), candidates.fit
 
     def unreliable(*arguments):
         if next(calls) in failures:
             raise np.linalg.LinAlgError
         return fit(*arguments)
 
-    monkeypatch.setattr(selection, "fit", unreliable)
+    monkeypatch.setattr(candidates, "fit", unreliable)
     assert error(eis.train(runs(), outputs=["y"])) < 0.02
 
 

@@ -1,0 +1,1 @@
+"""Microscope images → a table of nuclei."""

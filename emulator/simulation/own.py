@@ -1,0 +1,156 @@
+"""A user's own simulator, a run at a time: a program, or a Python function."""
+
+import inspect
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Number
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from emulator.campaign.programs import run_program
+from emulator.campaign.runs import Failure
+from emulator.core.errors import InputError, listed
+from emulator.core.files import digest
+from emulator.simulation.simulator import RunByRun, Simulator
+from emulator.study.files import StudySource, load_study
+from emulator.tables import read_table
+from emulator.tables.columns import numeric, numeric_columns, respell
+
+
+class _Own(RunByRun):
+    """It must give the study's `outputs`, or else the indices of its instrument. Other numbers are passed on."""
+
+    def __init__(self, study: StudySource) -> None:
+        self.study = loaded = load_study(study)
+        self.name, self.inputs, self.settable = loaded.name, tuple(loaded.inputs), tuple(loaded.inputs)
+        self.outputs = loaded.outputs or tuple(loaded.instrument.indices if loaded.instrument else ())
+
+    def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
+        """Every case has all the study's inputs, the fixed ones too."""
+        table, fixed = respell(table, self.inputs), self.population.uncertain.fixed
+        table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
+        return [dict(zip(self.inputs, row, strict=True)) for row in numeric(table, self.inputs).tolist()]
+
+    def _numbers(self, answer: pd.DataFrame) -> dict[str, float]:
+        if len(answer) != 1:
+            raise InputError(f"there are {len(answer):,} rows under the header, and a run gives one.")
+        answer = respell(answer.rename(columns=str), [*self.outputs, *self.inputs])
+        names = [*self.outputs, *(name for name in numeric_columns(answer) if name not in self.outputs + self.inputs)]
+        values = numeric(answer, names, allow_blank=True)[0]
+        if not np.isfinite(values[: len(self.outputs)]).any():
+            raise InputError(f"there is no finite value of {listed(self.outputs)}.")
+        return dict(zip(names, values.tolist(), strict=True))
+
+
+class Command(_Own):
+    """A program, run in a new folder with no shell.
+
+    In `command`, `{inputs}` becomes the path of a one-row CSV, and `{outputs}` that of the one-row table which the
+    program must write. A word that names a file in the current folder becomes its full path.
+    """
+
+    def __init__(self, study: StudySource, command: str | Sequence[str], timeout: float | None = None) -> None:
+        super().__init__(study)
+        self.timeout, self.files = timeout, list[Path]()
+        try:
+            typed = command.replace("\\", "\\\\") if isinstance(command, str) and os.name == "nt" else command
+            self.typed = shlex.split(typed) if isinstance(typed, str) else list(map(str, typed))
+        except ValueError as error:
+            raise InputError(f"The command cannot be split into words: {str(error).lower()}.") from None
+        if shell := {"|", "<", ">", ">>", "&&", ";"} & set(self.typed):
+            raise InputError(f"The command runs with no shell, so '{shell.pop()}' does nothing. Put it in a script.")
+        if lacking := [mark for mark in ("{inputs}", "{outputs}") if mark not in "".join(self.typed)]:
+            raise InputError(
+                f"The command lacks {' and '.join(lacking)}. It looks like: python model.py {{inputs}} {{outputs}}"
+            )
+        self.words = [self._located(word) for word in self.typed]
+
+    def _located(self, word: str) -> str:
+        option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        if not value or not (os.path.isfile(value) or ("/" in value and os.path.isdir(value))):  # noqa: PTH112, PTH113
+            return word
+        self.files += [path] if (path := Path(value).absolute()).is_file() else []
+        return f"{option}{equals}{path}"
+
+    def require_here(self) -> None:
+        if not shutil.which(program := self.words[0]):
+            fault = "is not executable. Put its interpreter first" if Path(program).is_file() else "was not found"
+            raise InputError(f"The command's program '{self.typed[0]}' {fault}.")
+
+    @property
+    def identity(self) -> dict[str, object]:
+        return {"command": self.typed, "program's files": [digest(path) for path in self.files]}
+
+    def solve(self, case: Mapping[str, float]) -> dict[str, float]:
+        with TemporaryDirectory(prefix="eis-run-", ignore_cleanup_errors=True) as folder:
+            inputs, outputs = Path(folder, "inputs.csv"), Path(folder, "outputs.csv")
+            pd.DataFrame([case]).to_csv(inputs, index=False)
+            words = [word.replace("{inputs}", str(inputs)).replace("{outputs}", str(outputs)) for word in self.words]
+            ending = run_program(words, Path(folder), self.timeout)
+            if not outputs.is_file():
+                raise Failure(f"The program wrote nothing at {{outputs}}.{ending}")
+            try:
+                return self._numbers(read_table(outputs))
+            except InputError as error:
+                fault = str(error).removeprefix(str(outputs)).lstrip(":, ")
+                raise Failure(f"In the program's {{outputs}}: {fault}{ending}") from None
+
+
+class RunFunction(_Own):
+    """A function from one run's inputs, as a Series, to its outputs: by name, or in the study's order."""
+
+    def __init__(self, study: StudySource, function: Callable[[Any], Any]) -> None:
+        super().__init__(study)
+        self.function = function
+
+    @property
+    def identity(self) -> dict[str, object]:
+        return {"function": joblib.hash(_definition(self.function, set()))}
+
+    def solve(self, case: Mapping[str, float]) -> dict[str, float]:
+        answer = self.function(dict(case) if isinstance(self.function, Simulator) else pd.Series(case))
+        if not isinstance(answer, Mapping | pd.Series | pd.DataFrame):
+            if answer is None or np.size(answer) != len(self.outputs):
+                raise Failure(f"The function returned {answer!r:.60}, and not {listed(self.outputs)}.")
+            answer = dict(zip(self.outputs, np.ravel(answer), strict=True))
+        try:
+            return self._numbers(answer if isinstance(answer, pd.DataFrame) else pd.DataFrame([dict(answer)]))
+        except InputError as error:
+            raise Failure(f"In the function's result: {error}") from None
+
+
+def _definition(thing: Any, seen: set[int]) -> object:
+    """Describe a function by its code, with the constants and the functions of its own module that it refers to."""
+    if isinstance(thing, Number | str | bytes | np.ndarray | None):
+        return thing
+    if id(thing) in seen:
+        return None
+    seen.add(id(thing))
+    parts: Sequence[object]
+    if isinstance(thing, tuple):
+        parts = thing
+    elif isinstance(thing, partial):
+        parts = thing.func, *thing.args, *thing.keywords, *thing.keywords.values()
+    elif inspect.iscode(thing):
+        parts = thing.co_code, *thing.co_names, *thing.co_consts
+    elif inspect.isfunction(thing):
+        used = inspect.getclosurevars(thing)
+        parts = thing.__code__, *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values()
+        for each in (used.nonlocals | used.globals).values():  # type: ignore[operator]
+            parts = [*parts, each] if getattr(each, "__module__", thing.__module__) == thing.__module__ else parts
+    elif inspect.ismethod(thing):
+        parts = thing.__func__, thing.__self__
+    else:
+        parts = (
+            type(thing).__qualname__,
+            *(vars(thing).values() if callable(thing) and hasattr(thing, "__dict__") else ()),
+        )
+    return [_definition(part, seen) for part in parts]
