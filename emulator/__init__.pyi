@@ -1,4 +1,5 @@
 from .cohorts.patients import cohort as cohort
+from .core.cores import using_cores as using_cores
 from .core.errors import Caution as Caution
 from .core.errors import InputError as InputError
 from .emulation.adaptive import next_runs as next_runs

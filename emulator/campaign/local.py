@@ -17,7 +17,6 @@ from math import inf
 from multiprocessing.connection import Connection, wait
 from typing import Any, cast
 
-import joblib
 import psutil
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
@@ -25,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from emulator.campaign.programs import end_family
 from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread, overran
 from emulator.core import limits
+from emulator.core.cores import MOST_WORKERS, cores
 from emulator.core.errors import InputError
 
 # A forked worker starts with the simulator imported, which takes as long as many runs. Where forking is not safe,
@@ -36,7 +36,7 @@ def run_locally(
     function: Function[Case], cases: Mapping[int, Case], jobs: int | None, timeout: float | None = None
 ) -> Generator[Run, None, None]:
     if jobs is None:
-        jobs = joblib.cpu_count()
+        jobs = cores()
     if jobs < 1:
         raise InputError(f"jobs = {jobs} must be at least 1.")
     limits.require_at_most(jobs, limits.JOBS, "jobs")
@@ -44,7 +44,7 @@ def run_locally(
         if jobs == 1 and not timeout:
             yield from (attempt(function, run_id, case) for run_id, case in cases.items())
         else:
-            yield from _run_in_workers(function, cases, min(jobs, len(cases)), timeout or inf)
+            yield from _run_in_workers(function, cases, min(jobs, len(cases), MOST_WORKERS), timeout or inf)
 
 
 def _run_in_workers(

@@ -137,7 +137,7 @@ def cohort(
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
 ) -> None:
-    """Draw virtual patients. An sd above 0, or several placements, turns measurement error on."""
+    """Draw virtual patients, with their indices. An sd above 0, or several placements, turns measurement error on."""
     from emulator.cohorts.patients import chunk_patients, cohort_chunks, cohort_members
     from emulator.spectra.measurement import MeasurementError
     from emulator.tables import check_writable, write_chunks

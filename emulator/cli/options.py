@@ -8,6 +8,7 @@ import typer
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.", dir_okay=False)]
 OutDir = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.", file_okay=False)]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use N cores. By default, all that it may.")]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved emulator, or a built-in study's name.")]
 Runs = Annotated[Path, typer.Argument(metavar="RUNS", help="A table with a run a row: its inputs and its outputs.")]
 OwnStudy = Annotated[str | None, typer.Option("--study", metavar="STUDY", help="The study that the runs came from.")]

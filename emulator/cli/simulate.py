@@ -16,7 +16,6 @@ Command = Annotated[
     str | None, typer.Option(metavar="CMD", help="Your own program, such as 'python model.py {inputs} {outputs}'.")
 ]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="End a run that takes longer, as failed.")]
-Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. By default, one a core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Solve on this Dask cluster.")]
 
 
@@ -31,7 +30,7 @@ def simulate(
     timeout: Timeout = None,
     seed: options.Seed = 0,
     resolution: Annotated[int, typer.Option(min=1, metavar="N", help="Higher refines every mesh.")] = 1,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     scheduler: Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -70,7 +69,7 @@ def build(
     timeout: Timeout = None,
     failed: options.Failed = None,
     seed: options.Seed = 0,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
     scheduler: Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:

@@ -1,8 +1,7 @@
 """Using every core on blocks of rows, with results that do not depend on how many cores there are."""
 
-import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -13,13 +12,14 @@ import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be lo
 from threadpoolctl import ThreadpoolController
 
 from emulator.core.arrays import FloatArray
+from emulator.core.cores import cores, threads
 
 # joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_MOST_PROCESSES = 8  # each holds its own libraries and emulators, so further cores are used as threads
 
 
 @cache
@@ -35,11 +35,21 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def on_all_cores(function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
     """Yield the function of each item in order, from threads. It suits work that is mostly in compiled code."""
-    with one_blas_thread(), ThreadPoolExecutor(CORES) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads()) as pool:
         try:
             yield from pool.map(function, items)
         finally:
             pool.shutdown(cancel_futures=True)  # or an interrupt would wait for them all
+
+
+def in_processes(tasks: Sequence[Callable[[], _R]]) -> Iterator[_R]:
+    """Yield each task's result in order, from processes that share the cores. It suits work that is mostly Python."""
+    from joblib import Parallel, delayed, parallel_config
+
+    workers = max(1, min(cores(), len(tasks), _MOST_PROCESSES))
+    with parallel_config("loky", inner_max_num_threads=cores() // workers):
+        parallel = Parallel(workers, return_as="generator", batch_size=1)
+    yield from parallel(delayed(task)() for task in tasks)
 
 
 def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 2048) -> FloatArray:
@@ -47,7 +57,7 @@ def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, bl
     if len(rows) <= block:
         with one_blas_thread():
             return function(rows)
-    with one_blas_thread(), ThreadPoolExecutor(CORES) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads()) as pool:
         result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
 
         def fill(start: int) -> None:

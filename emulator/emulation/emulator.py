@@ -15,6 +15,7 @@ from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
+from emulator.gp.thinning import thinned
 from emulator.simulation.simulator import Rows, Simulator, as_table
 from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of, recording
@@ -97,6 +98,13 @@ class Emulator(Simulator):
             return self._gather(x, [p.y_scaling.backward(sample(x)).mT for p, sample in samplers])
 
         return lambda table: by_blocks(block, self.checked(as_table(table)), 256)
+
+    def thinned(self, tolerance: float) -> Self:
+        sample = self.checked(self.population.uncertain.sample(3072, np.random.default_rng(0)))
+        with one_blas_thread():
+            return replace(
+                self, processes={names: thinned(p, sample, tolerance) for names, p in self.processes.items()}
+            )
 
     def draw(self, seed: int = 0) -> "Draw":
         """Return one posterior draw, which stands wherever the emulator does."""

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray, Names
 from emulator.core.errors import InputError, caution, listed
 from emulator.core.progress import Progress, quietly
+from emulator.core.threads import in_processes
 from emulator.emulation.emulator import SUFFIXES, Emulator
 from emulator.emulation.loading import RunsSource, named_runs
 from emulator.emulation.ranges import around_runs, from_study
@@ -174,9 +174,9 @@ def fit_processes(
 ) -> dict[tuple[str, ...], Process]:
     worth_processes = len(tasks) > 1 and sum(len(task.x) for task in tasks.values()) > (10_000 if quick else 500)
     jobs = [
-        delayed(_fit)(group, task, bounds, bool(study and study.model), seed, quick) for group, task in tasks.items()
+        partial(_fit, group, task, bounds, bool(study and study.model), seed, quick) for group, task in tasks.items()
     ]
-    fitted = Parallel(-1 if worth_processes else 1, return_as="generator")(jobs)
+    fitted = in_processes(jobs) if worth_processes else (job() for job in jobs)
     return dict(zip(tasks, progress(fitted, len(tasks), f"Training {name}"), strict=True))
 
 

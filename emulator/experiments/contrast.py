@@ -73,13 +73,11 @@ class Contrast:
     def recipes(self) -> dict[str, Recipe]:
         if self.chosen:
             return dict(self.chosen)
-        recipes = {"indices": Recipe("margin", self.indices)}
+        recipes = {"indices": Recipe("svm", self.indices)}
         if all(model.has_spectrum for model in self.members):
             real, imaginary = (self.members[0].spectrum(part) for part in ("real", "imaginary"))
             for name, columns in {"real spectrum": real, "complex spectrum": real + imaginary}.items():
-                recipes[name] = Recipe(
-                    "margin", columns, components=min(_COMPONENTS, len(columns)), polar=columns != real
-                )
+                recipes[name] = Recipe("svm", columns, components=min(_COMPONENTS, len(columns)), polar=columns != real)
         return recipes
 
     @cached_property

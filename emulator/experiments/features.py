@@ -5,12 +5,13 @@ from itertools import combinations
 import numpy as np
 
 from emulator.cohorts.patients import with_descriptors
-from emulator.experiments.scoring import Recipe, areas, best_classifier, best_of
+from emulator.experiments.scoring import areas, best_classifier, best_subset
 from emulator.experiments.trial import Tables, Trial
 from emulator.inference.ceiling import bayes_probabilities
 from emulator.inference.hypotheses import Hypothesis
 from emulator.report.results import BAYES
-from emulator.separability import balanced_threshold
+from emulator.separability import balanced_threshold, steps
+from emulator.separability.transforms import scaled_logs
 from emulator.spectra.cole import PARAMETERS
 from emulator.spectra.descriptors import PHASE
 
@@ -63,4 +64,6 @@ def _best_frequencies(trial: Trial, count: int) -> list[str]:
     """Search the real parts (at most 14 of them, evenly spaced) with the quickest classifier."""
     real = trial.comparison.first.spectrum("real")
     real = [real[k] for k in np.unique(np.linspace(0, len(real) - 1, 14).round().astype(int))]
-    return list(best_of([Recipe("qda", each) for each in combinations(real, count)], trial.training).columns)
+    values = steps.run(scaled_logs(values := trial.training[real].to_numpy()), values)
+    best = best_subset(values, trial.training["positive"].to_numpy(), list(combinations(range(len(real)), count)))
+    return [real[k] for k in best]

@@ -1,18 +1,17 @@
 """Which tissue is behind each measured spectrum? docs/inference.md has the method."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.special import softmax
 
 from emulator.core import limits
 from emulator.core.arrays import FloatArray, IntArray, Names, as_list
 from emulator.core.errors import InputError, caution, listed
 from emulator.core.progress import Progress, quietly
-from emulator.core.threads import on_all_cores, one_blas_thread
+from emulator.core.threads import in_processes, on_all_cores, one_blas_thread
 from emulator.emulation.loading import Models, Studies, simulators
 from emulator.experiments.measured import spectra_for
 from emulator.inference.hypotheses import Hypothesis
@@ -98,12 +97,8 @@ def infer(
 
     def run(gains: FloatArray, description: str) -> list[_Outcome]:
         cases = [_Case(at_hz[k], real[k], imaginary[k], *gain) for k, gain in zip(placements, gains, strict=True)]
-        tasks = [delayed(job.each)(cases[start : start + _BATCH]) for start in range(0, len(cases), _BATCH)]
-        batches = (
-            Parallel(-1, return_as="generator")(tasks)
-            if len(tasks) > 10
-            else on_all_cores(job.each, [[case] for case in cases])
-        )
+        tasks = [partial(job.each, cases[start : start + _BATCH]) for start in range(0, len(cases), _BATCH)]
+        batches = in_processes(tasks) if len(tasks) > 10 else on_all_cores(job.each, [[case] for case in cases])
         return list(progress((outcome for batch in batches for outcome in batch), len(cases), description))
 
     gains, common_gain = np.tile([0, common_gain_sd], (len(labels), 1)), None

@@ -14,7 +14,7 @@ def answer(trial: Trial) -> Tables:
         return {}
     repeated, parts = trial.comparison.patients(TEST, trial.error, trial.seed + 101, placements=10), []
     for recipe in (Recipe("rbf", trial.comparison.first.indices), trial.best["indices"]):
-        scored = repeated.assign(score=recipe.trained(trial.training)(repeated))
+        scored = repeated.assign(score=recipe.trained(trial.training, calibrated=True)(repeated))
         for count in (1, 2, 3, 5, 10):
             rows = scored[scored["placement"] <= count]
             positive = rows.groupby("patient")["positive"].first().to_numpy()

@@ -1,4 +1,4 @@
-"""Training a classifier on some virtual patients, and scoring it on others."""
+"""Training a classifier on some virtual patients, and scoring it on others. That is done thousands of times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.svm import SVC
+from scipy.stats import rankdata
 
-from emulator.core.arrays import FloatArray
-from emulator.core.threads import by_blocks
-from emulator.separability import auc, balanced_threshold, make_classifier, roc
+from emulator.core.arrays import BoolArray, FloatArray
+from emulator.separability import auc, balanced_threshold, make_classifier, roc, steps
+from emulator.separability.estimators import SupportVectorMachine
+from emulator.separability.transforms import scaled_logs
 
 
 @dataclass(frozen=True)
@@ -37,15 +35,27 @@ class Recipe:
             f" on {self.components} whitened {'polar ' * self.polar}components" if self.components else ""
         )
 
-    def trained(self, patients: pd.DataFrame) -> "Trained":
-        pipeline = make_classifier("svm" if self.classifier == "margin" else self.classifier, ratios=self.ratios)
-        if self.classifier == "margin":  # the same machine without the fits that calibrate it, which change no rank
-            pipeline.steps[-1] = ("margin", SVC(C=pipeline[-1].C, gamma=1 / (self.components or len(self.columns))))
-        if self.polar:
-            pipeline.steps[:-1] = [("polar", FunctionTransformer(_polar))]
+    def values(self, patients: pd.DataFrame) -> FloatArray:
+        values = patients[list(self.columns)].to_numpy(float)
+        if not self.polar:
+            return values
+        real, imaginary = np.hsplit(values, 2)
+        return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
+
+    def trained(self, patients: pd.DataFrame, calibrated: bool = False) -> "Trained":
+        """Unless it is `calibrated`, an SVM gives its margin. That ranks as its probability does, from one fit."""
+        values, classes = self.values(patients), patients["positive"].to_numpy(np.intp)
+        pipeline = make_classifier(self.classifier, ratios=self.ratios)
+        if self.ratios:
+            chain = steps.of(pipeline[:-1].fit(values, classes))
+        else:
+            chain = [] if self.polar else scaled_logs(values)
         if self.components:
-            pipeline.steps.insert(-1, ("whiten", PCA(self.components, whiten=True, svd_solver="full")))
-        return Trained(self, pipeline.fit(patients[list(self.columns)].to_numpy(), patients["positive"].to_numpy()))
+            chain.append(_whitening(steps.run(chain, values), self.components))
+        prepared, model = steps.run(chain, values), pipeline[-1]
+        if isinstance(model, SupportVectorMachine) and not calibrated:
+            return Trained(self, [*chain, model.margins(prepared, classes)])
+        return Trained(self, chain + steps.of(model.fit(prepared, classes)))
 
     def with_threshold(self, patients: pd.DataFrame) -> tuple["Trained", float]:
         trained = self.trained(patients)
@@ -55,40 +65,43 @@ class Recipe:
 @dataclass(frozen=True)
 class Trained:
     recipe: Recipe
-    pipeline: Any
+    chain: list[steps.Step]
 
     def __call__(self, patients: pd.DataFrame) -> FloatArray:
-        values = patients[list(self.recipe.columns)].to_numpy()
-        if self.recipe.classifier != "margin":
-            return np.asarray(self.pipeline.predict_proba(values)[:, 1])
-        machine = self.pipeline[-1]  # as one matrix product, which is several times quicker than libsvm's own loop
-        z, weights = self.pipeline[:-1].transform(values), machine.dual_coef_[0]
-        margins = by_blocks(lambda rows: rbf_kernel(rows, machine.support_vectors_, machine.gamma) @ weights, z, 4096)
-        return np.asarray(margins + machine.intercept_)
+        return steps.run(self.chain, self.recipe.values(patients))[:, 1]
 
     def auc(self, patients: pd.DataFrame) -> float:
         scores, positive = self(patients), patients["positive"].to_numpy()
         return auc(scores[positive], scores[~positive])
 
 
-def _polar(values: FloatArray) -> FloatArray:
-    real, imaginary = np.hsplit(values, 2)
-    return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
-
-
-def best_of(recipes: Sequence[Recipe], patients: pd.DataFrame) -> Recipe:
-    """Choose on the training patients alone: fit to half of them, and judge on the other half."""
-    return max(recipes, key=lambda recipe: recipe.trained(patients.iloc[::2]).auc(patients.iloc[1::2]))
+def _whitening(values: FloatArray, components: int) -> steps.Step:
+    centre = values.mean(axis=0)
+    _, sizes, axes = np.linalg.svd(values - centre, full_matrices=False)
+    weights = axes[:components].T * np.sqrt(len(values)) / np.maximum(sizes[:components], 1e-12 * sizes[0] + 1e-300)
+    return steps.step("affine", weights=weights, offsets=-centre @ weights)
 
 
 def best_classifier(
     patients: pd.DataFrame, columns: Sequence[str], ratios: bool = False, polar: bool = False
 ) -> Recipe:
-    plain = [Recipe(name, columns, ratios) for name in ("svm", "knn", "rf", "qda")]
+    """Choose on the training patients alone: fit to half of them, and judge on the other half."""
+    recipes = [Recipe(name, columns, ratios) for name in ("svm", "knn", "rf", "qda")]
     sizes = () if ratios else sorted({min(size, len(columns)) for size in (4, 6, 9)})
-    return best_of(
-        plain + [Recipe(name, columns, components=n, polar=polar) for n in sizes for name in ("svm", "qda")], patients
-    )
+    recipes += [Recipe(name, columns, components=n, polar=polar) for n in sizes for name in ("svm", "qda")]
+    return max(recipes, key=lambda recipe: recipe.trained(patients.iloc[::2]).auc(patients.iloc[1::2]))
+
+
+def best_subset(values: FloatArray, positive: BoolArray, subsets: Sequence[Sequence[int]]) -> Sequence[int]:
+    """Choose among sets of columns likewise, by a quadratic discriminant on each of them at once."""
+    columns, squares = np.array(subsets), []
+    for side in (False, True):
+        rows = values[::2][positive[::2] == side]
+        covariances = np.atleast_2d(np.cov(rows, rowvar=False))[columns[:, :, None], columns[:, None]]
+        away = (values[1::2] - rows.mean(axis=0)).T[columns]
+        squares.append(np.sum(away * (np.linalg.pinv(covariances, hermitian=True) @ away), axis=1))
+    ranks = rankdata(squares[0] - squares[1], axis=1)  # the positives' sum of ranks rises with the AUC
+    return subsets[int(ranks[:, positive[1::2]].sum(axis=1).argmax())]
 
 
 def areas(scores: dict[str, Any], positive: Any) -> pd.DataFrame:

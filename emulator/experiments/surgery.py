@@ -1,7 +1,6 @@
 """The question in surgery: how well can the gland be told from its neighbours, given all that is unknown?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -13,7 +12,7 @@ from emulator.core.errors import InputError, caution
 from emulator.experiments import published
 from emulator.experiments.contrast import ALL, Contrast
 from emulator.experiments.robustness import robustness
-from emulator.experiments.scoring import Recipe, areas, best_of
+from emulator.experiments.scoring import Recipe, areas, best_subset
 from emulator.experiments.sweep import Find, Sweep
 from emulator.experiments.trial import Tables
 from emulator.inference.marginals import CENTRAL
@@ -70,17 +69,15 @@ def _best_frequencies(contrast: Contrast) -> pd.DataFrame:
         each.over_all_worlds().assign(positive=lambda t: t["tissue"] == contrast.positive)
         for each in (contrast.training, contrast.test)
     )
-    points = list(zip(model.spectrum("real"), model.spectrum("imaginary"), strict=True))
-    hertz_of = dict(zip(model.spectrum("real"), model.frequency_hz, strict=True))
-    points = [points[k] for k in np.unique(np.linspace(0, len(points) - 1, 14).round().astype(int))]
-    scores, chosen = {}, []
+    real, imaginary = (model.spectrum(part) for part in ("real", "imaginary"))
+    points = np.unique(np.linspace(0, len(real) - 1, 14).round().astype(int)).tolist()
+    values, scores, chosen = Recipe("qda", real + imaginary, polar=True).values(training), {}, []
     for count in dict.fromkeys(min(count, len(points)) for count in (1, 2, 3, len(points))):
-        options = (sum(zip(*each, strict=True), ()) for each in combinations(points, count))
-        best = best_of(
-            [Recipe("qda", columns, components=min(6, 2 * count), polar=True) for columns in options], training
-        )
-        scores[str(count)] = replace(best, classifier="margin").trained(training)(test)
-        chosen.append(" ".join(f"{hertz_of[name]:.0f}" for name in best.columns[:count]))
+        options = [[*each, *(len(real) + k for k in each)] for each in combinations(points, count)]
+        best = best_subset(values, training["positive"].to_numpy(), options)
+        recipe = Recipe("svm", [(real + imaginary)[k] for k in best], components=min(6, 2 * count), polar=True)
+        scores[str(count)] = recipe.trained(training)(test)
+        chosen.append(" ".join(f"{model.frequency_hz[k]:.0f}" for k in best[:count]))
     table = areas(scores, test["positive"]).rename(columns={"feature": "frequencies"})
     return table.astype({"frequencies": int}).assign(frequencies_hz=chosen)
 

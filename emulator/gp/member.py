@@ -113,15 +113,18 @@ class Member:
 
         heights, plane = amplitude[:, None] * normal(len(phase)), np.sqrt(kernel.trend) * normal(1 + len(omega))
 
-        def prior(u: FloatArray) -> FloatArray:
-            return np.asarray(np.cos(u @ omega + phase) @ heights + plane[0] + u @ plane[1:])
+        def prior(u: FloatArray, precision: type[np.floating]) -> FloatArray:
+            angles = (_plane(u) @ np.vstack([phase, omega])).astype(precision, copy=False)
+            return np.asarray(np.cos(angles, out=angles) @ heights.astype(precision, copy=False) + _plane(u) @ plane)
 
-        seen = prior(self._u) + np.sqrt(kernel.noise) * normal(len(self.x))
+        # Many draws are only ever summed up, and then single precision is enough, and five times as fast.
+        precision = np.float32 if count > 1 else np.float64
+        seen = prior(self._u, np.float64) + np.sqrt(kernel.noise) * normal(len(self.x))
         weights = np.hstack([self.weights, cho_solve((self._factor, True), seen, check_finite=False)])
 
         def sample(x: FloatArray) -> tuple[FloatArray, FloatArray]:
             mean, explained = np.hsplit(self._combine(u := self.warped(x), weights), [outputs])
-            return mean, (prior(u) - explained).reshape(len(x), count, outputs)
+            return mean, (prior(u, precision) - explained).reshape(len(x), count, outputs)
 
         return sample
 

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from scipy.special import ndtr
 from scipy.stats import qmc
 
-from emulator.core.arrays import FloatArray
+from emulator.core.arrays import FloatArray, IntArray, SingleArray
 from emulator.core.errors import InputError
 from emulator.inference.likelihood import Likelihood, error_covariance, held_out, smooth
 from emulator.inference.readings import Reading
@@ -32,6 +32,15 @@ class View:
 
     values: FloatArray
     own_error: FloatArray
+
+    @cached_property
+    def _columns(self) -> SingleArray:
+        return np.vstack([(self.values - self.values[0]).T, np.ones(len(self.values))]).astype(np.float32, order="C")
+
+    def nearest(self, whitener: FloatArray, target: FloatArray, count: int) -> IntArray:
+        """Return the rows whose whitened values lie nearest to a target. Single precision is enough to choose them."""
+        misses = np.vstack([whitener, self.values[0] @ whitener - target]).T.astype(np.float32) @ self._columns
+        return np.asarray(np.einsum("ij,ij->j", misses, misses).argpartition(count)[:count])
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,17 +36,17 @@ class Neighbours:
     ) -> None:
         self.hypothesis, self.likelihood, self._reading, self._seed = hypothesis, likelihood, reading, seed
         self._y = reading.y - gain * reading.gain
-        whitened = hypothesis.view(reading).values @ (likelihood.mapping @ likelihood.whitener)
-        whitened -= self._y @ likelihood.whitener
-        rows = np.argpartition(np.vecdot(whitened, whitened), _KEPT)[:_KEPT]
-        self._z, self._residuals = hypothesis.z[rows], -whitened[rows]
-        self._weigh(np.full(_KEPT, float(len(whitened))))
+        view, whitener = hypothesis.view(reading), likelihood.mapping @ likelihood.whitener
+        rows = view.nearest(whitener, target := self._y @ likelihood.whitener, _KEPT)
+        self._z, self._residuals = hypothesis.z.take(rows, axis=0), target - view.values.take(rows, axis=0) @ whitener
+        self._weigh(np.full(_KEPT, float(len(view.values))))
 
     def _weigh(self, crowding: FloatArray) -> None:
         """`crowding` is the density of all the members at each, over the prior's."""
         squares = np.vecdot(self._residuals, self._residuals)
+        excess = (squares.min() - squares) / 2
         for self._power in _POWERS:
-            weights = np.exp(np.maximum(-self._power * (squares - squares.min()) / 2, -100)) / crowding
+            weights = np.exp(np.maximum(self._power * excess, -100)) / crowding
             if weights.sum() ** 2 >= EFFECTIVE * (weights @ weights):
                 break
         self.weights: FloatArray = weights / weights.sum()

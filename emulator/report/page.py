@@ -2,15 +2,16 @@
 
 import base64
 import platform
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from joblib import Parallel, delayed
 
 from emulator.core.files import atomic_write
 from emulator.core.progress import Progress, quietly
+from emulator.core.threads import in_processes
 from emulator.report.figures import figures
 from emulator.report.results import StudyResults
 from emulator.report.words import input_words
@@ -22,7 +23,7 @@ def write_report(results: StudyResults, out: Path, progress: Progress = quietly)
     """Save every figure in `out/figures`, as PNG and SVG, and then `out/report.html`."""
     savers = dict(figures(results))
     stems = {name: out / "figures" / name for name in savers}
-    saved = Parallel(-1, return_as="generator_unordered")(delayed(save)(stems[name]) for name, save in savers.items())
+    saved = in_processes([partial(save, stems[name]) for name, save in savers.items()])
     list(progress(saved, len(savers), "Drawing"))
     environment = Environment(
         loader=PackageLoader("emulator.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True

@@ -74,7 +74,7 @@ class Sensitivity:
         """Total indices of the real part at each frequency. Empty unless the emulator has the whole spectrum."""
         if not (columns := self.model.spectrum("real")):
             return pd.DataFrame()
-        problem = Problem(self.model.select(columns), DRAWS // 2, self.sampling.seed)
+        problem = Problem(self.model.select(columns), DRAWS // 2, self.sampling.seed, self.sampling.tolerance)
         table = _noted(variance_table(problem, self.sampling, pairs=False), problem)
         table = table[table["method"] == self.method].drop(columns="other").reset_index(drop=True)
         return table.assign(frequency_hz=table["output"].map({o.name: o.frequency_hz for o in self.model.declared}))
@@ -106,7 +106,7 @@ def sensitivity_analysis(
     """
     whole = simulator(model, study, assume_independent=assume_independent)
     indices_only = [o.name for o in whole.declared if o.is_index or o.name in whole.indices]
-    problem = Problem(whole.select(as_list(outputs) or indices_only), DRAWS, seed)
+    problem = Problem(whole.select(as_list(outputs) or indices_only), DRAWS, seed, tolerance)
     problem.model.warn_of_poor_outputs()
     sampling = Sampling(tolerance=tolerance, most_samples=most_samples, seed=seed, progress=progress)
     sobol = _noted(variance_table(problem, sampling), problem)

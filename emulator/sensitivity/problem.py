@@ -20,6 +20,7 @@ class Problem:
     model: Simulator
     draw_count: int = 0
     seed: int = 0
+    tolerance: float = 0.0  # of the indices
 
     def __post_init__(self) -> None:
         if not self.inputs:
@@ -56,7 +57,7 @@ class Problem:
     def __call__(self, cube: FloatArray) -> FloatArray:
         """Return the outputs, along the last axis, at points whose last axis holds probabilities."""
         table = self.uncertain.at(cube.reshape(-1, cube.shape[-1]))
-        values = self.model(table).to_numpy(float)
+        values = self._quick(table).to_numpy(float)
         if not np.isfinite(values).all():
             values = self._filled(values)
         if not np.isfinite(values).all():
@@ -64,6 +65,11 @@ class Problem:
             where = ", ".join(f"{name} = {value:.8g}" for name, value in table.iloc[row].items())
             raise InputError(f"The function gave {self.outputs[k]} = {values[row, k]} at {where}.")
         return values.reshape(*cube.shape[:-1], -1)
+
+    @cached_property
+    def _quick(self) -> Simulator:
+        """Its small error barely moves an index. What it does shows in the intervals, as the draws do not share it."""
+        return self.model.thinned(self.tolerance) if self.tolerance else self.model
 
     @cached_property
     def flat(self) -> dict[str, tuple[float, float]]:

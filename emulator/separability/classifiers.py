@@ -5,7 +5,6 @@ from typing import Any
 
 from sklearn.covariance import OAS
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,14 +15,21 @@ from sklearn.tree import DecisionTreeClassifier
 
 from emulator.core.arrays import Names, as_list
 from emulator.core.errors import InputError, listed, suggest
-from emulator.separability.estimators import Fusion, LatentDiscriminant, Perceptron, RBFNetwork, SupportVectorMachine
+from emulator.separability.estimators import (
+    Forest,
+    Fusion,
+    LatentDiscriminant,
+    Perceptron,
+    RBFNetwork,
+    SupportVectorMachine,
+)
 from emulator.separability.ratios import ratio_steps, reduction_step
 from emulator.separability.transforms import LogMagnitudes
 
 _SINGLE: dict[str, Callable[[int], Any]] = {
     "svm": lambda seed: SupportVectorMachine(),
     "knn": lambda seed: KNeighborsClassifier(),
-    "rf": lambda seed: RandomForestClassifier(random_state=seed),
+    "rf": lambda seed: Forest(random_state=seed),
     "mlp": lambda seed: Perceptron(random_state=seed),
     "rbf": lambda seed: RBFNetwork(random_state=seed),
     "logistic": lambda seed: LogisticRegression(max_iter=1000),
@@ -59,8 +65,8 @@ def make_classifier(
 
     Features become scaled logarithms, and then their `reduction` if you name one. With `ratios`, it is their pairwise
     ratios that are reduced, by default by `pls`. A tree takes features as they stand. `members` are what `vote` and
-    `blend` fuse. With `paper`, it is scikit-learn's default classifier on the features as they stand, as in
-    Matella et al. (2024); that SVM has a `decision_function` in place of `predict_proba`.
+    `blend` fuse. With `paper`, it has scikit-learn's default settings and the features as they stand, which is
+    our reading of Matella et al. (2024); that SVM has a `decision_function` in place of `predict_proba`.
     """
     members = as_list(members)
     if name not in CLASSIFIERS:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +15,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -74,11 +76,11 @@ class SupportVectorMachine(_Classifier):
         if sizes.min() >= 3:
             margins = np.empty((len(values), len(sizes)))
             for train, test in StratifiedKFold(3).split(values, classes):
-                margins[test] = steps.run([self._margins(values[train], classes[train], 1)], values[test])
+                margins[test] = steps.run([self.margins(values[train], classes[train])], values[test])
             slope = _slope(margins, classes, 6)
-        return [self._margins(values, classes, slope), steps.step("softmax")]
+        return [self.margins(values, classes, slope), steps.step("softmax")]
 
-    def _margins(self, values: FloatArray, classes: IntArray, slope: float) -> steps.Step:
+    def margins(self, values: FloatArray, classes: IntArray, slope: float = 1) -> steps.Step:
         count, gamma = classes.max() + 1, 1 / (values.shape[1] * values.var() or 1)
         weights, offsets = np.zeros((len(values), count)), np.zeros(count)
         for k in range(count) if count > 2 else [1]:
@@ -86,6 +88,29 @@ class SupportVectorMachine(_Classifier):
             weights[machine.support_, k], offsets[k] = slope * machine.dual_coef_[0], slope * machine.intercept_[0]
         used = weights.any(axis=1)
         return steps.step("kernels", centres=values[used], gamma=gamma, weights=weights[used], offsets=offsets)
+
+
+class Forest(_Classifier):
+    """A random forest with the settings of scikit-learn's, and its trees, but at a fifth of the cost on small tables.
+
+    There each tree spends most of its time checking its input, which a regression tree does least of. On classes coded
+    as 0 and 1, its squared error chooses the same splits as Gini's impurity.
+    """
+
+    def __init__(self, n_estimators: int = 100, random_state: int = 0) -> None:
+        self.n_estimators = n_estimators
+        self.random_state = random_state
+
+    def _fit(self, values: FloatArray, classes: IntArray) -> list[steps.Step]:
+        rng, rows = np.random.RandomState(self.random_state), len(values)
+        x, targets = values.clip(-3e38, 3e38).astype(np.float32), np.eye(classes.max() + 1)[classes]
+        targets = targets[:, 1:].copy() if (two := targets.shape[1] == 2) else targets
+        tree, grown = DecisionTreeRegressor(max_features="sqrt", random_state=rng), []
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for drawn in rng.randint(rows, size=(self.n_estimators, rows)):
+                grown.append(tree.fit(x, targets, 1.0 * np.bincount(drawn, minlength=rows), check_input=False).tree_)
+        shares = np.concatenate([each.value[:, :, 0] for each in grown])
+        return [steps.trees(grown, np.c_[1 - shares, shares] if two else shares)]
 
 
 class Perceptron(_Classifier):

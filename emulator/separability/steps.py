@@ -65,15 +65,19 @@ def of(fitted: Any) -> list[Step]:
             whiteners = [axes / np.sqrt(sizes) for axes, sizes in zip(fitted.rotations_, fitted.scalings_, strict=True)]
             heights = np.log(fitted.priors_) - np.log(fitted.scalings_).sum(axis=1) / 2
             return [step("quadrics", means=fitted.means_, whiteners=whiteners, heights=heights), step("softmax")]
-        case "RandomForestClassifier" | "DecisionTreeClassifier":
-            trees = [each.tree_ for each in getattr(fitted, "estimators_", [fitted])]
-            roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-            nodes = [
-                np.c_[t.feature, t.threshold, t.children_left + root, t.children_right + root, t.value[:, 0]]
-                for t, root in zip(trees, roots, strict=True)
-            ]
-            return [step("trees", roots=roots, nodes=np.vstack(nodes))]
+        case "DecisionTreeClassifier":
+            return [trees([fitted.tree_], fitted.tree_.value[:, 0])]
     return list(fitted.steps_)  # one of this package's own
+
+
+def trees(grown: Sequence[Any], shares: FloatArray) -> Step:
+    """Join scikit-learn's trees, given the classes' shares at all their nodes."""
+    sizes = np.array([tree.node_count for tree in grown])
+    roots = sizes.cumsum() - sizes
+    names = "feature", "threshold", "children_left", "children_right"
+    nodes = np.column_stack([*(np.concatenate([getattr(tree, name) for tree in grown]) for name in names), shares])
+    nodes[:, 2:4] += roots.repeat(sizes)[:, None]
+    return step("trees", roots=roots, nodes=nodes)
 
 
 def logistic(weights: FloatArray, offsets: FloatArray) -> list[Step]:

@@ -52,9 +52,21 @@ class LogMagnitudes(Transform):
     _blanks = True
 
     def _fit(self, values: FloatArray, classes: IntArray) -> list[steps.Step]:
-        sign = (values > 0).any(axis=0).astype(float) - (values < 0).any(axis=0)
-        floor = np.where(np.abs(values) > 0, np.abs(values), np.inf).min(axis=0) / 2
-        return [steps.step("log", sign=sign, floor=np.where(sign != 0, floor, 1))]
+        return [_logarithms(values)]
+
+
+def _logarithms(values: FloatArray) -> steps.Step:
+    sign = (values > 0).any(axis=0).astype(float) - (values < 0).any(axis=0)
+    floor = np.where(np.abs(values) > 0, np.abs(values), np.inf).min(axis=0) / 2
+    return steps.step("log", sign=sign, floor=np.where(sign != 0, floor, 1))
+
+
+def scaled_logs(values: FloatArray) -> list[steps.Step]:
+    """Return the steps with which a pipeline begins, without the cost of its checks."""
+    logs = np.ma.masked_invalid(steps.run([first := _logarithms(values)], values))
+    means = logs.mean(axis=0).filled(0)
+    spread = logs.filled(means).std(axis=0)
+    return [first, steps.step("fill", means=means), steps.step("scale", centre=means, spread=spread + (spread == 0))]
 
 
 class LogShares(Transform):

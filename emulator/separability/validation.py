@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.pipeline import Pipeline
 
 from emulator.core import limits
@@ -18,6 +17,7 @@ from emulator.core.progress import Progress, quietly
 from emulator.core.threads import on_all_cores
 from emulator.separability.calls import ROW, Calls, train
 from emulator.separability.classifiers import FUSIONS, PAPER, QUICK, make_classifier
+from emulator.separability.ranks import auc
 from emulator.separability.ratios import require_few_features
 from emulator.separability.samples import Samples, labelled
 from emulator.separability.sampling import deal_folds, sample_groups, sample_rows
@@ -196,7 +196,7 @@ def require_share(name: str, value: float | None, classes: int) -> None:
 def paper_protocol(
     table: pd.DataFrame | str | Path, *, label: str, positive: object | None = None, features: Names = (), seed: int = 0
 ) -> pd.DataFrame:
-    """Score `svm`, `knn` and `rf` as Matella et al. (2024) did: unscaled features, and the mean over 20 folds.
+    """Score `svm`, `knn` and `rf` by our reading of Matella et al. (2024): unscaled features, and 20 folds.
 
     Returns `classifier, auc, accuracy`.
     """
@@ -208,12 +208,14 @@ def paper_protocol(
         raise InputError(f"the paper's protocol is for two classes. Name one of {listed(samples.names)} as `positive`.")
     if np.isnan(samples.values).any():
         raise InputError("the paper's protocol cannot use blank cells. Drop those rows, or use `classify`.")
-    split = PredefinedSplit(fold_numbers(samples, 20, rng))
-    rows = []
+    folds, x, y, rows = fold_numbers(samples, 20, rng), samples.values, samples.is_positive, []
     for name in PAPER:
-        model = make_classifier(name, paper=True, seed=seed)
-        found = cross_validate(model, samples.values, samples.is_positive, cv=split, scoring=("roc_auc", "accuracy"))
-        rows.append((name, found["test_roc_auc"].mean(), found["test_accuracy"].mean()))
+        model, found = make_classifier(name, paper=True, seed=seed)[-1], []
+        for held in (folds == fold for fold in np.unique(folds)):
+            model.fit(x[~held], y[~held])
+            scores = model.decision_function(x[held]) if name == "svm" else model.predict_proba(x[held])[:, 1] - 0.5
+            found.append((auc(scores[y[held]], scores[~y[held]]), np.mean((scores > 0) == y[held])))
+        rows.append((name, *np.mean(found, axis=0)))
     return pd.DataFrame(rows, columns=["classifier", "auc", "accuracy"])
 
 

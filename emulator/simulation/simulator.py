@@ -105,6 +105,10 @@ class Simulator(ABC):
     def draws(self, count: int, seed: int = 0) -> Callable[[Rows], FloatArray] | None:
         return None
 
+    def thinned(self, tolerance: float) -> Self:
+        """Return one for means alone, which may be quicker. Over its study it differs by `tolerance` sds at most."""
+        return self
+
     @property
     def poor(self) -> dict[str, str]:
         """The outputs that are not emulated well, each with a sentence that says so."""

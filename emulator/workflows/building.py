@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from emulator.core import limits
+from emulator.core.cores import using_cores
 from emulator.core.errors import Caution, InputError, caution
 from emulator.core.ownership import results_folder
 from emulator.core.progress import Progress, quietly
@@ -76,7 +77,8 @@ def build(
     table, rounds, key = pd.DataFrame(), [], zlib.crc32(f"{study.model_dump_json()} {seed}".encode())
     choose = partial(_first_design, study, first, seed)
     files = [f"{out.stem}.csv", out.name]
-    with results_folder(out.parent, f"build {out.stem}", files, inputs=[source], overwrite=overwrite) as hidden:
+    folder = results_folder(out.parent, f"build {out.stem}", files, inputs=[source], overwrite=overwrite)
+    with using_cores(jobs), folder as hidden:
         for stage in count(1):
             solved = out.parent / "stages" / f"{out.stem}.{stage}.csv"
             design = _kept(choose, solved.with_name(f".{solved.stem}.{key:08x}.csv")).head(budget - len(table))

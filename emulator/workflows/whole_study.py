@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed
 
 from emulator.cohorts.comparisons import comparisons
 from emulator.core.errors import InputError
 from emulator.core.ownership import results_folder
 from emulator.core.progress import Progress, quietly
+from emulator.core.threads import in_processes
 from emulator.experiments import questions
 from emulator.experiments.field import median_patient, potential_field
 from emulator.report.page import write_report
@@ -70,8 +71,15 @@ def _analysed(
     members: list[Simulator], sources: Sources, error: MeasurementError, seed: int, progress: Progress
 ) -> StudyResults:
     tasks, found = questions.tasks(members, sources.at_values, error, seed), dict[str, list[pd.DataFrame]]()
-    answers = Parallel(-1, return_as="generator")(delayed(task)() for task in tasks)
-    for tables in progress(answers, len(tasks), "Analysing"):
+    studies, patient = tuple(model.population for model in members), None
+    if shown := [study for study in studies if study.model]:
+        richest = max(
+            shown, key=lambda study: (len(study.inputs) <= MANY_INPUTS, "d_para_mm" in study.inputs, len(study.inputs))
+        )
+        tasks.insert(
+            len(tasks) // 2, partial(_potential, patient := median_patient(richest), richest.frequencies_hz[0])
+        )
+    for tables in progress(in_processes(tasks), len(tasks), "Analysing"):
         for name, table in tables.items():
             found.setdefault(name, []).append(table)
     tables = {name: pd.DataFrame(columns=["comparison", *columns]) for name, columns in _ALWAYS.items()}
@@ -83,14 +91,12 @@ def _analysed(
     if any(poor.values()):
         tables |= {name: with_note(t, t["comparison"].map(poor)) for name, t in tables.items() if "comparison" in t}
 
-    studies, patient = tuple(model.population for model in members), None
-    if shown := [study for study in studies if study.model]:
-        richest = max(
-            shown, key=lambda study: (len(study.inputs) <= MANY_INPUTS, "d_para_mm" in study.inputs, len(study.inputs))
-        )
-        tables["potential"] = potential_field(patient := median_patient(richest), richest.frequencies_hz[0])
     explored = set(tables["robustness"]["comparison"]) if "robustness" in tables else set()
     sections = {study.label: median_patient(study) for study in shown if (study.comparison or "main") in explored}
     return questions.in_words(
         StudyResults(tables=tables, studies=studies, patient=patient, sections=sections, error=error, seed=seed)
     )
+
+
+def _potential(patient: Any, frequency_hz: float) -> dict[str, pd.DataFrame]:
+    return {"potential": potential_field(patient, frequency_hz)}

@@ -1,0 +1,32 @@
+"""A quicker stand-in for a process's mean, for Monte Carlo methods that need it to only two or three digits."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from emulator.core.arrays import FloatArray
+from emulator.gp.process import Process
+
+_CENTRES = (24, 48, 96, 160)
+
+
+def thinned(process: Process, sample: FloatArray, tolerance: float) -> Process:
+    """Return a process whose mean rests on a few of the runs, and whose sd means nothing; or else this one.
+
+    Its weights are fitted by least squares on half of a `sample` of inputs. On the other half, it must stay within
+    `tolerance` times each output's sd.
+    """
+    lead, half = process.lead, len(sample) // 2
+    work = len(process.x) * sum(len(member.kernel.terms) for member in process.members)
+    if not (counts := [k for k in _CENTRES if k <= len(process.x) and 2 * k * len(lead.kernel.terms) <= work]):
+        return process
+    standard, u = process.mean(sample), lead.warped(sample)
+    wanted = process.y_scaling.backward(standard[half:])
+    covariance = lead.kernel.between(u, lead.warped(process.x[: counts[-1]]))
+    for count in counts:
+        weights = lstsq(covariance[:half, :count], standard[:half], lapack_driver="gelsy", check_finite=False)[0]
+        misses = process.y_scaling.backward(covariance[half:, :count] @ weights) - wanted
+        if (np.sqrt(np.mean(misses**2, axis=0)) <= tolerance * wanted.std(axis=0)).all():
+            return replace(process, members=(replace(lead, x=process.x[:count], weights=weights),), shares=np.ones(1))
+    return process
