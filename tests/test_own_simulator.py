@@ -71,7 +71,7 @@ def test_a_command_is_a_simulator_like_any_other():
 
 
 @pytest.mark.parametrize(
-    "text", ["Y;z\n1,5;2,5\n", "Results of run 1\n\ny\tz\n1.5\t2.5\n", "a,y,z,status\r\n0,1.5,2.5,ok\r\n"]
+    "text", ["Y;z\n1,5;2,5\n", "Results of run 1\n\ny\tz\n1.5\t2.5\n", "a,y,z,status\r\n0,1.5D+00,0.25D+01,ok\r\n"]
 )
 def test_its_table_is_read_as_any_other_and_further_numbers_are_kept(text):
     runs = eis.simulate("own.toml", 1, command=program(answer=f"open(sys.argv[2], 'w').write({text!r})"))
@@ -147,7 +147,7 @@ def test_a_timeout_ends_all_that_the_run_started(tmp_path, kind, jobs):
 
 
 @posix
-@pytest.mark.parametrize(("number", "jobs"), [("SIGINT", 2), ("SIGTERM", 1), ("SIGKILL", 2)])
+@pytest.mark.parametrize(("number", "jobs"), [("SIGINT", 2), ("SIGHUP", 2), ("SIGKILL", 1)])
 def test_stopping_the_command_leaves_no_program_running(tmp_path, number, jobs):
     command = program(HANGING.format(pids=str(pids := tmp_path / "pids")))
     words = f"-m emulator simulate own.toml --runs 4 --out runs.csv --jobs {jobs} --command".split()
@@ -169,7 +169,7 @@ def test_only_failed_runs_are_repeated_and_an_edited_program_is_not_mixed_in(tmp
     assert run()["y"].count() == 4
     assert Path(calls).read_text() == "......"
     program("k = 3")
-    with pytest.raises(InputError, match="differs in its program's files"):
+    with pytest.raises(InputError, match=r"differs in its file model\.py"):
         run()
 
 
@@ -195,18 +195,44 @@ def test_a_function_that_goes_wrong_says_how(function, cause):
     assert cause in eis.simulate("own.toml", 1, function=function, jobs=1)["error"].item()
 
 
-def test_a_changed_function_does_not_resume():
-    def scaled(gain):
-        def helper(value):
-            return gain * value
+@pytest.mark.parametrize(
+    "code",
+    [
+        "k = K\ndef f(r):\n def rhs(t): return k * t\n return rhs(r.a)",
+        "k = K\nhelper = lambda a: k * a\nf = lambda r: sum(helper(a) for a in r)",
+        "k = {'gain': [K]}\nf = lambda r: k['gain'][0] * r.a",
+        "class M:\n def __init__(s, k): s.k = k\n def run(s, r): return s.k * r.a\nf = M(K).run",
+        "class M:\n k = K\n def __call__(s, r): return s.k * r.a\nf = M()",
+        "f = partial(lambda r, p: p['k'] * r.a, p={'k': K})",
+        "f = (lambda k: lambda r: k[0] * r.a)(np.array([K]))",
+    ],
+)
+def test_a_changed_function_does_not_resume(code):
+    def run(gain):
+        exec(code.replace("K", gain), names := {"__name__": "mine", "partial": partial, "np": np})
+        return eis.simulate("own.toml", 2, out="runs.csv", jobs=1, function=names["f"])
 
-        return lambda run: helper(run.a)
+    first = run("1.5")
+    with pytest.warns(Caution, match="taken from the journal"):
+        assert run("1.5").equals(first)
+    with pytest.raises(InputError, match="differs in its function"):
+        run("2.5")
 
-    run = partial(eis.simulate, "own.toml", 2, out="runs.csv", jobs=1)
-    assert run(function=scaled(1)).equals(run(function=scaled(1)))
-    for other in (scaled(2), lambda run: run.b):
-        with pytest.raises(InputError, match="differs in its function"):
-            run(function=other)
+
+def test_a_programs_own_log_does_not_stop_it_resuming_but_its_settings_do():
+    Path("settings").write_text("k = 1")
+    command = program("open(sys.argv[3], 'a').write('.')") + f" {Path.cwd()}/calls settings"
+    for _ in range(3):
+        eis.simulate("own.toml", 2, command=command, out="runs.csv")
+    assert Path("calls").read_text() == ".."
+    Path("settings").write_text("k = 2")
+    with pytest.raises(InputError, match="file settings"):
+        eis.simulate("own.toml", 2, command=command, out="runs.csv")
+
+
+def test_runs_of_a_program_that_is_edited_meanwhile_are_not_kept():
+    runs = eis.simulate("own.toml", 2, command=program("open(sys.argv[0], 'a').write('#')"))
+    assert runs["error"].str.contains("changed during the campaign").all()
 
 
 def test_build_stops_at_an_accuracy_that_fresh_runs_confirm():
@@ -220,29 +246,33 @@ def test_build_stops_at_an_accuracy_that_fresh_runs_confirm():
 
 
 def test_a_larger_budget_goes_on_from_the_runs_so_far():
-    calls = []
 
     def counted(run):
-        calls.append(run)
+        with Path("calls").open("a") as calls:
+            calls.write(".")
         return smooth(run) + abs(run.a - run.b)
 
     build = partial(eis.build, "own.toml", "model.json", accuracy=1e-9, function=counted, jobs=1)
     first, second = build(45), build(60)
-    assert (first.stopped, len(first.runs), len(second.runs), len(calls)) == ("budget", 45, 60, 60)
+    assert (first.stopped, len(first.runs), len(second.runs), len(Path("calls").read_text())) == ("budget", 45, 60, 60)
     assert second.runs.head(45).equals(first.runs)
+    assert build(42).runs.equals(first.runs)  # and a smaller one discards none
 
 
-def test_adaptive_rounds_keep_away_from_failures():
+@pytest.mark.parametrize("failure", [lambda: 1 / 0, lambda: [1, np.nan], lambda: [1, -999]])
+def test_adaptive_rounds_keep_away_from_failures(failure):
     def fragile(run):
-        assert run.a + run.b < 1.3, "diverged"
-        return smooth(run)
+        return [1, smooth(run)] if run.a + run.b < 1.3 else failure()
 
+    Path("own.toml").write_text(STUDY.replace('"y"', '"z", "y"'))
     with pytest.warns(Caution):
         runs = eis.build("own.toml", "model.json", 80, function=fragile, jobs=1).runs
-    shares = runs["error"].notna().groupby(runs["design"]).mean()
+    shares = (runs["a"] + runs["b"] > 1.3).groupby(runs["design"]).mean()
     assert shares["adaptive"] < shares["hypercube"] / 2
     later = eis.next_runs("model.json", 20)  # the saved emulator remembers them
     assert np.mean(later["a"] + later["b"] > 1.3) <= 0.1
+    with pytest.warns(Caution, match="results are extrapolated"):
+        eis.load_emulator("model.json").predict(later)
 
 
 def test_build_names_the_cause_when_too_few_runs_succeed():

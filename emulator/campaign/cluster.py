@@ -54,7 +54,7 @@ def _connect(address: str) -> Iterator[Any]:
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
     except ImportError:
-        raise InputError("A scheduler needs Dask: pip install 'eis-emulator[cluster]'.") from None
+        raise InputError("A scheduler needs Dask: pip install '.[cluster]', in a clone.") from None
     if ":" not in address:
         raise InputError(f"'{address}' is not a scheduler's address, which looks like tcp://HOST:PORT.")
     try:

@@ -110,8 +110,10 @@ def _run_in_workers(
 def _serve(function: Function[Case], pipe: Connection, parent: int, own_group: bool) -> None:
     if own_group and sys.platform != "win32":  # by which a timeout finds what the run has started and let go of
         os.setpgid(0, 0)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGTERM, lambda *_: end_family(os.getpid()))
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, lambda *_: None)  # and so is a closed terminal
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # a progress bar's stand-ins may have been forked locked
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     keep_to_one_thread()

@@ -96,7 +96,12 @@ def build(
     if built.stopped == "accuracy":
         print(f"\nReached the accuracy of {accuracy:g} with {len(built.runs):,} runs.")
     else:
-        short = f", short of the accuracy of {accuracy:g}. Raise --runs to go on" if accuracy else ""
+        advice = (
+            "The error has levelled off, as it does at a simulator's noise"
+            if built.has_levelled_off
+            else "Raise --runs to go on"
+        )
+        short = f", short of the accuracy of {accuracy:g}. {advice}" if accuracy else ""
         print(f"\nStopped at the budget of {len(built.runs):,} runs{short}.")
     built.emulator.select(*built.emulator.indices).warn_of_poor_outputs()
     print(f"Wrote {out} and {out.with_suffix('.csv')}")

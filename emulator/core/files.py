@@ -73,6 +73,7 @@ def require_writable(path: Path) -> None:
         raise InputError(f"{path}: {folder} is not a folder that you can write in.")
 
 
-def digest(path: Path) -> str:
+def digest(path: Path, size: int | None = None) -> str:
+    """Return the SHA-256 of a file, or of its first `size` bytes."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return (hashlib.file_digest(file, "sha256") if size is None else hashlib.sha256(file.read(size))).hexdigest()

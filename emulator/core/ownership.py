@@ -42,9 +42,9 @@ def results_folder(
     protect_inputs(inputs, [folder / name for name in (*names, *(e.name for e in entries if e.run == run))])
     for name in () if overwrite else (name for name in names if (folder / name).exists()):
         if (owner := _owner(folder, name, runs)) != run:
-            whose = f"is a result of `{owner}`" if owner else "was changed, or was not written by this program"
+            whose = f"is a result of `{owner}`" if owner else "was changed, or was not written by this command"
             raise InputError(
-                f"{folder / name} exists already, and {whose}. Choose another --out, or add --overwrite to replace it."
+                f"{folder / name} exists already, and {whose}. Write elsewhere, or add --overwrite to replace it."
             )
     with workspace(folder) as hidden:
         try:

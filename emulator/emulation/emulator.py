@@ -42,7 +42,7 @@ class Emulator(Simulator):
     study: Study | None
     recorded: Instrument | None  # by its runs, for want of a study
     processes: dict[tuple[str, ...], Process]  # by their outputs
-    failed: FloatArray  # the inputs of the runs that gave no output at all
+    failed: FloatArray  # the inputs of the runs that failed, for any output
     may_lack_fmid = False
 
     def __repr__(self) -> str:
@@ -82,6 +82,13 @@ class Emulator(Simulator):
     def sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
         """Return what its processes' values are multiplied by, rows × outputs."""
         return np.ones((len(x), len(outputs)))
+
+    def warn_of_poor_outputs(self) -> None:
+        super().warn_of_poor_outputs()
+        if len(self.failed) > 0.1 * len(self.runs):
+            caution(
+                f"{self.name}: {len(self.failed):,} training runs failed. Where they did, results are extrapolated."
+            )
 
     def is_logged(self, output: str) -> bool:
         return next((bool(p.y_scaling.sign[n.index(output)]) for n, p in self.processes.items() if output in n), True)

@@ -13,7 +13,7 @@ from emulator.emulation.emulator import Emulator
 from emulator.emulation.failures import without_failures
 from emulator.emulation.loading import EmulatorSource, RunsSource, load_emulator
 from emulator.emulation.run_columns import require_own_runs
-from emulator.emulation.training import Task, fit_processes
+from emulator.emulation.training import Task, fit_processes, lacking_outputs
 from emulator.spectra.instrument import instrument_of
 from emulator.tables import opened
 from emulator.tables.columns import numeric, respell
@@ -42,7 +42,7 @@ def add_runs(
             if not (groups := [group for group in model.processes if set(group) <= set(table)]):
                 raise InputError(f"there is no column for the emulator's outputs: {listed(model.outputs)}.")
             table = without_failures(table, names := [name for group in groups for name in group], failed)
-            failures.append(model.checked(table)[~np.isfinite(numeric(table, names, allow_blank=True)).any(axis=1)])
+            failures.append(model.checked(table)[lacking_outputs(numeric(table, names, allow_blank=True), names)])
             for group in groups:
                 process = model.processes[group]
                 tasks[group] = _extended(

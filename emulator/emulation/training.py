@@ -150,7 +150,7 @@ def fit_emulator(
         fixed=study.uncertain.fixed if study else fixed,
         study=study,
         recorded=None,
-        failed=x[~np.isfinite(y).any(axis=1)],
+        failed=x[lacking_outputs(y, names)],
         processes=fit_processes(tasks, np.transpose(bounds), name, study, seed, progress, quick),
     )
 
@@ -189,6 +189,11 @@ def _fit(group: Sequence[str], task: Task, bounds: FloatArray, of_tissue: bool, 
         return fit_process(task.x, task.y, loggable, task.fair, seed, signed=signed, quick=quick)
     except ValueError:
         raise InputError(f"No Gaussian process fits {listed(group)}. Check its runs for wild values.") from None
+
+
+def lacking_outputs(y: FloatArray, names: Sequence[str]) -> BoolArray:
+    """Mark the runs that failed for some output. A flat spectrum has no fmid, and that is no failure."""
+    return np.asarray((~np.isfinite(y) & [not name.endswith("fmid") for name in names]).any(axis=1))
 
 
 def fewest_runs(inputs: int) -> int:

@@ -13,13 +13,14 @@ from emulator.core.errors import InputError
 from emulator.imaging.features import features
 from emulator.imaging.lighting import Lit, evenly_lit
 from emulator.imaging.masks import read_mask, save_mask
-from emulator.imaging.pictures import read_picture
+from emulator.imaging.pictures import is_turned, read_picture
 from emulator.imaging.segmentation import central, segment, segment_central
 
 if TYPE_CHECKING:
     from emulator.imaging.embedding import Embedder
 
 _STAINED, _LEAST_STAINED = 0.85, 0.1  # the transmittance below which a pixel is, and the share of a tile that must be
+_DARK_FIELD = 0.2  # the densest stain passes more than this of some colour
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +37,15 @@ class Job:
         if self.embedder and self.tiles:
             return _tiles(lit, self.embedder)
         if self.masks is not None:
+            if is_turned(path):
+                raise InputError(
+                    "its EXIF data turn it, so the mask could lie either way. Save it as PNG, and outline that."
+                )
             labels = read_mask(self.masks[name], lit.light.shape[:2])
             labels = central(labels) if self.central else labels
         else:
+            if not self.central and np.median(lit.transmittance[::4, ::4].max(axis=2)) < _DARK_FIELD:
+                raise InputError("most of it is dark. It must be bright-field, with any black border cropped.")
             labels = (segment_central if self.central else segment)(lit.light)
         numbers, measured = _whole(labels, keep_cut=self.central)
         if self.save_masks:

@@ -67,6 +67,9 @@ def as_labels(pixels: Any, shape: tuple[int, ...]) -> IntArray:
     colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
     grey = (colours == colours[..., :1]).all()
     labels = colours[..., 0].astype(np.intp) if grey else colours.astype(np.intp) @ [2**32, 2**16, 1]
+    border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    if np.mean(border > 0) > 0.6 and np.array_equal(np.unique(labels), [0, border.max()]):
+        labels = 1 * (labels == 0)  # black on white
     pieces, count = label(labels, return_num=True)
     if count > 10 * (1 + labels.size // 200):
         raise InputError("it looks like a photograph, and not like numbered nuclei.")

@@ -1,5 +1,7 @@
 """From folders of images to a table with a nucleus a row."""
 
+import os
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -13,12 +15,13 @@ from emulator.core.errors import InputError, caution, listed
 from emulator.core.ownership import results_folder
 from emulator.core.progress import Progress, quietly
 from emulator.core.threads import on_all_cores
-from emulator.tables.columns import keep_observed
+from emulator.tables.columns import keep_observed, respell
 from emulator.tables.folders import Listed, file_columns, list_files, with_labels
-from emulator.tables.nuclei import FEATURES
+from emulator.tables.nuclei import FEATURES, UNIT
 
 Images = str | Path | Sequence[str | Path]
 NETWORK = "facebook/dinov2-small"
+_OTHER_IMAGES = (".bmp", ".gif", ".webp", ".heic", ".jp2", ".svs", ".ndpi", ".czi", ".nd2", ".lif")
 _CHUNK = 20_000  # rows
 
 
@@ -84,27 +87,21 @@ def measure_in_chunks(
         embedder = Embedder(NETWORK if embed is True else embed, um_per_pixel)
     places = ["image", *["nucleus"] * (not tiles), *["tile"] * bool(embed and not central), "x", "y"]
     measures = [*(() if tiles else FEATURES), *(embedder.names if embedder else ())]
-    known = keep_observed(known, [*places, *measures])
+    known = keep_observed(respell(known, own := [*places, *measures, UNIT]), own)
 
     def table(parts: dict[int, pd.DataFrame]) -> pd.DataFrame:
         which = np.repeat(list(parts), [len(each) for each in parts.values()])
         rows = pd.concat(parts.values(), ignore_index=True).assign(image=[files[k].name for k in which])
         whole = dict.fromkeys({"nucleus", "tile"}.intersection(places), "Int64" if "tile" in places else int)
         columns = rows.reindex(columns=places).astype(whole), known.iloc[which].reset_index(drop=True)
-        return pd.concat([*columns, rows.reindex(columns=measures)], axis="columns")
+        return pd.concat([*columns, rows.reindex(columns=measures)], axis="columns").assign(
+            **{UNIT: "um" if um_per_pixel else "px"}
+        )
 
     inputs = [labels, *(each.path for each in files), *(path for own in (found or {}).values() for path in own)]
-    with (
-        results_folder(
-            Path(save_masks),
-            f"measure {listed((path.resolve().name for path in paths), 3)}",
-            saved,
-            inputs=inputs,
-            overwrite=overwrite,
-        )
-        if save_masks
-        else nullcontext() as folder
-    ):
+    run = f"measure {paths[0].name} {zlib.crc32(os.fsencode(' '.join(str(path.resolve()) for path in paths))):08x}"
+    kept = results_folder(Path(save_masks), run, saved, inputs=inputs, overwrite=overwrite) if save_masks else None
+    with kept or nullcontext() as folder:
         job = Job(
             masks=found,
             save_masks=folder,
@@ -157,11 +154,15 @@ def _images(paths: list[Path], *apart: str | Path | None) -> list[Listed]:
         raise InputError(f"{path}: there is no such file or folder.")
     folders = {Path(each).resolve() for each in apart if each} - {path.resolve() for path in paths}
     folders = {folder for folder in folders if any(folder.is_relative_to(path.resolve()) for path in paths)}
+    every = [
+        each for each in list_files(paths) if not each.in_folder or folders.isdisjoint(each.path.resolve().parents)
+    ]
+    if others := [each.name for each in every if each.in_folder and each.path.suffix.lower() in _OTHER_IMAGES]:
+        caution(f"Left out, as they are not PNG, JPEG or TIFF: {listed(others)}.")
     files = [
         each
-        for each in list_files(paths)
-        if not each.in_folder
-        or (each.path.suffix.lower() in EXTENSIONS and folders.isdisjoint(each.path.resolve().parents))
+        for each in every
+        if not each.in_folder or (each.path.suffix.lower() in EXTENSIONS and not each.path.stem.endswith("_cp_masks"))
     ]
     if not files:
         raise InputError(f"There are no PNG, JPEG or TIFF images in {listed(paths)}.")

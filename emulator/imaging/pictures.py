@@ -1,7 +1,7 @@
 """Reading an image, in whatever form it was saved, as red, green and blue from 0 to 1."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,13 @@ import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from PIL import JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, JpegImagePlugin, PngImagePlugin
 
 from emulator.core import limits
 from emulator.core.arrays import SingleArray
 from emulator.core.errors import InputError
 
 EXTENSIONS = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-_FULL_SCALES = 2 ** np.array([8, 10, 12, 14, 16, 32]) - 1  # a camera's bits are often fewer than its file's
 
 
 def read_picture(path: Path) -> SingleArray:
@@ -29,10 +28,9 @@ def as_light(pixels: NDArray[Any]) -> SingleArray:
     if pixels.ndim > 3 or pixels.shape[2] > 4 or not pixels.size or not np.isfinite(pixels).all():
         raise InputError("this is not one image in grey or in colour. Save each plane or channel on its own.")
     colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
-    brightest = float(colours.max())
-    full = (
-        1 if pixels.dtype.kind in "bf" and brightest <= 1.5 else _FULL_SCALES[_FULL_SCALES.searchsorted(brightest) % 6]
-    )
+    # A camera's bits are often fewer than its file's. A few hot pixels do not tell how many.
+    brightest = float(np.quantile(colours[:: 1 + len(colours) // 256], 0.9995))
+    full = 1 if pixels.dtype.kind in "bf" and brightest <= 1.5 else 2 ** max(8, int(brightest).bit_length()) - 1
     light = (np.broadcast_to(colours, (*pixels.shape[:2], 3)).astype(np.float32) / np.float32(full)).clip(0, 1)
     if pixels.shape[2] in (2, 4) and (alpha := pixels[..., -1:]).min() < alpha.max():
         opacity = (alpha / alpha.max()).astype(np.float32)
@@ -56,6 +54,13 @@ def read_pixels(path: Path, indices: bool = False) -> NDArray[Any]:
         if image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):  # which Pillow would cut to 8 bits
             return np.asarray(imagecodecs.png_decode(path.read_bytes()))
         return np.asarray(image)
+
+
+def is_turned(path: Path) -> bool:
+    """Tell whether a JPEG asks viewers to turn it. Some programs that draw outlines obey that, and others do not."""
+    with suppress(SyntaxError), JpegImagePlugin.JpegImageFile(path) as image:
+        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) > 1)
+    return False
 
 
 def _tiff(file: tifffile.TiffFile, indices: bool) -> NDArray[Any]:

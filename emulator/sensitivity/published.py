@@ -38,6 +38,8 @@ PRCC = {  # Tables 3, 4, A2 and A3, which list only the larger coefficients
         "cell_fmid": {"y_cell_um": -0.71, "d_ecs_um": 0.54, "x_cell_um": -0.35},
     },
 }
+# The paper's own grades, where they are not what its stated limits would give.
+_GRADED_LOW = {("thyroid", "follicle_rho1", "x_cell_um"), ("parathyroid", "cell_rho14", "d_ecs_um")}
 
 
 def paper_name(study: Study) -> str | None:
@@ -47,15 +49,18 @@ def paper_name(study: Study) -> str | None:
 
 def beside_published(study: Study, indices: pd.DataFrame) -> pd.DataFrame:
     """Return each published coefficient beside our PRCC and Spearman coefficient, with any disagreement in words."""
-    published = PRCC.get(paper_name(study) or "", {})
+    published = PRCC.get(which := paper_name(study) or "", {})
     rows = [(output, name, value) for output, values in published.items() for name, value in values.items()]
     ours = indices.pivot(index=["output", "input"], columns="method", values="value")[["prcc", "spearman"]]
     table = pd.DataFrame(rows, columns=["output", "input", "published"]).astype({"published": float})
     table = table.join(ours, on=["output", "input"], how="inner").reset_index(drop=True)
     theirs, prcc = table["published"], table["prcc"]
+    regraded = [(which, *key) in _GRADED_LOW for key in zip(table["output"], table["input"], strict=True)]
+    grades, levels = level(theirs).mask(np.array(regraded, bool), "low"), {"low": 0, "medium": 1, "high": 2}
+    rise = level(prcc).map(levels) - grades.map(levels)
     verdicts = {
         "opposite sign": theirs * prcc < 0,
-        "our PRCC has a higher level": (level(theirs) != level(prcc)) & (prcc.abs() > theirs.abs()),
-        "our PRCC has a lower level": level(theirs) != level(prcc),
+        "our PRCC has a higher level": rise > 0,
+        "our PRCC has a lower level": rise < 0,
     }
-    return table.assign(disagreement=np.select(list(verdicts.values()), list(verdicts), ""))
+    return table.assign(disagreement=np.select(list(verdicts.values()), list(verdicts), ""), published_level=grades)

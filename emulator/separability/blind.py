@@ -20,6 +20,7 @@ from emulator.tables import opened
 from emulator.tables.columns import find_column, respell
 from emulator.tables.labels import is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
+from emulator.tables.nuclei import length_unit, nuclear_features
 from emulator.tables.stems import stems_of
 
 
@@ -68,12 +69,19 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
         raise InputError("there are no rows to call.")
     instruments = [("this table", instrument_of(table)), ("the training table", kept.instrument)]
     require_one_instrument(instruments, "Take both on one band, with one probe.")
+    if kept.length_unit and (unit := length_unit(table)) not in (None, kept.length_unit):
+        raise InputError(
+            f"its lengths are in {unit}, and those of training in {kept.length_unit}. Give both --um-per-pixel."
+        )
+    if any(name.startswith("embed_") for name in kept.columns) and table.filter(like="embed_").columns.empty:
+        raise InputError("the classifiers use a network's features, which it lacks. Measure with --embed.")
     others = [*training.identifiers.columns, *training.hidden.columns] if training else []
     named = respell(table, [*filter(None, (kept.group, kept.unit, kept.label)), *others])
     if kept.group and kept.group not in named and (whole := kept.group.removesuffix(" stem")) in named:
         named = named.assign(**{kept.group: stems_of(named[whole])})
     values = feature_values(named, kept.columns, kept.categories)
     group = kept.group if kept.group in named else next((str(name) for name in named if hint(name) == "subject"), None)
+    group = group or ("image" if kept.group and nuclear_features(named.columns) and "image" in named else None)
     if group and is_written_once(named[group]):
         named = named.assign(**{group: named[group].ffill()})
     doubts = kept.familiar.doubts(values, kept.features, blank_shares(values, kept.columns, kept.categories))
@@ -81,6 +89,8 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
         doubts[unknown] = note
     sound = np.flatnonzero(doubts == "")
     notes = require_blind(training, named.iloc[sound], values[sound]) if training and len(sound) else []
+    if kept.group and not group:
+        notes.append(f"No votes, as there is no column '{kept.group}'. Name the patients' with --group.")
     if len(sound) < len(table):
         notes.append(f"Rows with no call: {len(table) - len(sound):,}. The column `note` says why.")
     if gaps := [
@@ -139,7 +149,7 @@ def _units(
     if mixed:
         notes.append(f"Each class within a {group} has its own vote. To part them without the labels, add --unit.")
     elif repeats(groups):
-        notes.append(f"All the rows of a {group} share one vote. If one has several glands, add --unit.")
+        notes.append(f"All the rows of one {group} share one vote. If one has several glands, add --unit.")
     return subdivide(groups, truth) if mixed else groups, True
 
 

@@ -26,6 +26,7 @@ class Classifiers(Record):
     categories: dict[str, list[str]]  # the levels of those columns that are no numbers
     features: list[str]
     instrument: Instrument | None
+    length_unit: str | None = None
     label: str
     names: list[str]
     share: float
@@ -52,6 +53,7 @@ class Classifiers(Record):
             categories=samples.categories,
             features=list(samples.features),
             instrument=samples.instrument,
+            length_unit=samples.length_unit,
             label=samples.label,
             names=list(samples.names),
             share=found.classes.share,

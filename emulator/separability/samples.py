@@ -19,7 +19,7 @@ from emulator.tables.columns import find_column, numeric_columns, respell
 from emulator.tables.copies import copy_numbers
 from emulator.tables.labels import first_rows, identities, is_written_once, key, levels, renumber, repeats, subdivide
 from emulator.tables.names import hint
-from emulator.tables.nuclei import nuclear_features
+from emulator.tables.nuclei import length_unit, nuclear_features
 from emulator.tables.roles import Group, Role, column_roles
 from emulator.tables.stems import stem_columns
 
@@ -44,6 +44,7 @@ class Samples:
     likely_unit: str | None  # a column that parts the groups as their classes do, and so can where those are unknown
     left_out: dict[str, str]  # column → why it is not a feature
     instrument: Instrument | None
+    length_unit: str | None  # of nuclei
     identifiers: pd.DataFrame  # the group, and any other column that may name a patient
     hidden: pd.DataFrame  # a virtual patient's true inputs, by which the same one is known again
     notes: tuple[str, ...]  # on rows that were left out or joined
@@ -154,7 +155,8 @@ def labelled(
         roles = {name: role for name, role in roles.items() if name not in stems or role is Role.GROUP}
     asked, group = group, next((name for name, role in roles.items() if role in (Role.GROUP, Role.SHARED)), None)
     if nuclear and not group and asked is None:  # however few the images, their nuclei are not independent
-        group = find_column(table, "image")
+        folders = table.groupby(label)["folder"].nunique().min() if "folder" in table and label != "folder" else 0
+        group = "folder" if folders > 2 else find_column(table, "image")  # several in each class may be patients
     if unit and not group:
         raise InputError("--unit divides a group, so it needs --group.")
     if group:
@@ -172,7 +174,7 @@ def labelled(
             raise InputError(f"row {table.index[mixed][0]}: its {label} differs within one {unit} of one {group}.")
 
     candidates = {name: role for name, role in roles.items() if name not in (*keys, COLUMN) or role is Role.SHARED}
-    if clinical and (nuclear or visible is None) and not features:
+    if clinical and visible is None and not features:
         categorical += [name for name, role in candidates.items() if role is Role.TEXT and is_clinical(name)]
     candidates |= dict.fromkeys(categorical, Role.MEASUREMENT)
     used, left_out = _features(
@@ -212,6 +214,7 @@ def labelled(
         likely_unit=_likely_unit(table, [name for name in left_out if name not in keys], group, units),
         left_out=left_out,
         instrument=instrument,
+        length_unit=length_unit(table) if nuclear else None,
         identifiers=table[[name for name, role in roles.items() if _may_name(table[name], role)]],
         hidden=hidden,
         notes=tuple(notes),

@@ -1,12 +1,11 @@
 """A user's own simulator, a run at a time: a program, or a Python function."""
 
-import inspect
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from numbers import Number
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +18,7 @@ from emulator.campaign.programs import run_program
 from emulator.campaign.runs import Failure
 from emulator.core.errors import InputError, listed
 from emulator.core.files import digest
+from emulator.simulation.definitions import definition
 from emulator.simulation.simulator import RunByRun, Simulator
 from emulator.study.files import StudySource, load_study
 from emulator.tables import read_table
@@ -72,29 +72,50 @@ class Command(_Own):
                 f"The command lacks {' and '.join(lacking)}. It looks like: python model.py {{inputs}} {{outputs}}"
             )
         self.words = [self._located(word) for word in self.typed]
+        # The program is the executable and the first file named, which is its script.
+        self._program = {
+            path: _stamp(path) for path in [*map(Path, filter(None, [shutil.which(self.words[0])])), *self.files[:1]]
+        }
+        self._folder: str | None = None
 
     def _located(self, word: str) -> str:
         option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
         if not value or not (os.path.isfile(value) or ("/" in value and os.path.isdir(value))):  # noqa: PTH112, PTH113
             return word
-        self.files += [path] if (path := Path(value).absolute()).is_file() else []
+        path = Path(value).absolute()
+        self.files += [path] * (path.is_file() and path.stat().st_size > 0 and path.suffix != ".log")
         return f"{option}{equals}{path}"
 
-    def require_here(self) -> None:
-        if not shutil.which(program := self.words[0]):
+    @contextmanager
+    def ready(self, here: bool) -> Iterator[None]:
+        if here and not shutil.which(program := self.words[0]):
             fault = "is not executable. Put its interpreter first" if Path(program).is_file() else "was not found"
             raise InputError(f"The command's program '{self.typed[0]}' {fault}.")
+        with TemporaryDirectory(prefix="eis-runs-", ignore_cleanup_errors=True) as folder:  # for those that are killed
+            self._folder = folder if here else None
+            try:
+                yield
+            finally:
+                self._folder = None
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, object]:
-        return {"command": self.typed, "program's files": [digest(path) for path in self.files]}
+        files = {f"file {path.name}": [path.stat().st_size, digest(path)] for path in (*self._program, *self.files)}
+        return {"command": [word.removeprefix("./") for word in self.typed], **files}
+
+    def only_logged(self, differing: Mapping[str, Any]) -> bool:
+        """Tell whether all that differs from an earlier `identity` is that the program has appended to its files."""
+        further = {f"file {path.name}": path for path in self.files if path not in self._program}
+        return all(key in further and digest(further[key], was[0]) == was[1] for key, was in differing.items())
 
     def solve(self, case: Mapping[str, float]) -> dict[str, float]:
-        with TemporaryDirectory(prefix="eis-run-", ignore_cleanup_errors=True) as folder:
+        with TemporaryDirectory(prefix="eis-run-", dir=self._folder, ignore_cleanup_errors=True) as folder:
             inputs, outputs = Path(folder, "inputs.csv"), Path(folder, "outputs.csv")
             pd.DataFrame([case]).to_csv(inputs, index=False)
             words = [word.replace("{inputs}", str(inputs)).replace("{outputs}", str(outputs)) for word in self.words]
             ending = run_program(words, Path(folder), self.timeout)
+            if self._folder and (edited := [path for path, was in self._program.items() if _stamp(path) != was]):
+                raise Failure(f"{edited[0].name} was changed during the campaign, so this run is not kept.")
             if not outputs.is_file():
                 raise Failure(f"The program wrote nothing at {{outputs}}.{ending}")
             try:
@@ -104,6 +125,10 @@ class Command(_Own):
                 raise Failure(f"In the program's {{outputs}}: {fault}{ending}") from None
 
 
+def _stamp(path: Path) -> object:
+    return path.exists() and (path.stat().st_size, path.stat().st_mtime_ns)
+
+
 class RunFunction(_Own):
     """A function from one run's inputs, as a Series, to its outputs: by name, or in the study's order."""
 
@@ -111,9 +136,9 @@ class RunFunction(_Own):
         super().__init__(study)
         self.function = function
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, object]:
-        return {"function": joblib.hash(_definition(self.function, set()))}
+        return {"function": joblib.hash(definition(self.function, None, {}))}
 
     def solve(self, case: Mapping[str, float]) -> dict[str, float]:
         answer = self.function(dict(case) if isinstance(self.function, Simulator) else pd.Series(case))
@@ -125,32 +150,3 @@ class RunFunction(_Own):
             return self._numbers(answer if isinstance(answer, pd.DataFrame) else pd.DataFrame([dict(answer)]))
         except InputError as error:
             raise Failure(f"In the function's result: {error}") from None
-
-
-def _definition(thing: Any, seen: set[int]) -> object:
-    """Describe a function by its code, with the constants and the functions of its own module that it refers to."""
-    if isinstance(thing, Number | str | bytes | np.ndarray | None):
-        return thing
-    if id(thing) in seen:
-        return None
-    seen.add(id(thing))
-    parts: Sequence[object]
-    if isinstance(thing, tuple):
-        parts = thing
-    elif isinstance(thing, partial):
-        parts = thing.func, *thing.args, *thing.keywords, *thing.keywords.values()
-    elif inspect.iscode(thing):
-        parts = thing.co_code, *thing.co_names, *thing.co_consts
-    elif inspect.isfunction(thing):
-        used = inspect.getclosurevars(thing)
-        parts = thing.__code__, *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values()
-        for each in (used.nonlocals | used.globals).values():  # type: ignore[operator]
-            parts = [*parts, each] if getattr(each, "__module__", thing.__module__) == thing.__module__ else parts
-    elif inspect.ismethod(thing):
-        parts = thing.__func__, thing.__self__
-    else:
-        parts = (
-            type(thing).__qualname__,
-            *(vars(thing).values() if callable(thing) and hasattr(thing, "__dict__") else ()),
-        )
-    return [_definition(part, seen) for part in parts]

@@ -15,7 +15,7 @@ import pandas as pd
 from emulator.campaign import Journal, Run, open_journal, run_campaign
 from emulator.core import limits
 from emulator.core.arrays import FloatArray
-from emulator.core.errors import InputError, caution
+from emulator.core.errors import InputError, caution, listed
 from emulator.core.files import protect_inputs
 from emulator.core.progress import Progress, quietly
 from emulator.simulation.design import hypercube
@@ -63,33 +63,57 @@ def simulate(
         raise InputError("Give either a number of runs (--runs) or a table of inputs (--inputs).")
     if out is not None:
         protect_inputs([study, inputs], [Path(out)])
-    study = load_study(study)
-    simulator = _simulator(study, resolution, command, function, timeout)
-    if isinstance(simulator, Command) and scheduler is None:
-        simulator.require_here()
-    if isinstance(simulator, Command) and out is not None:
-        protect_inputs(simulator.files, [Path(out)])
+    simulator = campaign_simulator(study := load_study(study), resolution, command, function, timeout)
     if runs is not None:
         limits.require_at_most(runs, limits.RUNS, "runs")
         inputs = hypercube(study, runs, seed)
     assert inputs is not None
-    table, cases = _checked(simulator, inputs)
-    own_limit = isinstance(simulator, Command)  # which holds on a cluster too
-    run_all = partial(
-        run_campaign, simulator.solve, jobs=jobs, scheduler=scheduler, timeout=None if own_limit else timeout
+    return run_rows(
+        simulator,
+        inputs,
+        timeout=timeout,
+        jobs=jobs,
+        scheduler=scheduler,
+        out=out,
+        overwrite=overwrite,
+        progress=progress,
     )
+
+
+def run_rows(
+    simulator: RunByRun,
+    inputs: pd.DataFrame | str | Path,
+    *,
+    timeout: float | None,
+    jobs: int | None,
+    scheduler: str | None,
+    out: str | Path | None,
+    overwrite: bool,
+    progress: Progress,
+) -> pd.DataFrame:
+    study, (table, cases) = simulator.population, _checked(simulator, inputs)
+    if isinstance(simulator, Command):
+        protect_inputs(simulator.files, [Path(out)] if out else [])
+        # It keeps its own time. Here it always runs from a worker, which ends it if this process is killed.
+        timeout = None if scheduler else np.inf
+    run_all = partial(run_campaign, simulator.solve, jobs=jobs, scheduler=scheduler, timeout=timeout)
 
     def complete(journal: Journal | None) -> pd.DataFrame:
         results, waiting = _Results(simulator.outputs, len(cases)), dict(enumerate(cases))
         for run in journal.runs() if journal else ():
             results.add(run)
             waiting.pop(run.id, None)
-        with closing(run_all(waiting)) as campaign:
+        if len(waiting) < len(cases) and not isinstance(simulator, Solver):
+            caution(f"Runs taken from the journal of {out}, and not made again: {len(cases) - len(waiting):,}.")
+        with simulator.ready(here=scheduler is None), closing(run_all(waiting)) as campaign:
             for run in progress(campaign, len(waiting), f"Solving {study.name}"):
                 if journal:
                     journal.keep(run)
                 results.add(run)
         result = results.beside(table)
+        blank = result.loc[[not cause for cause in results.causes], list(simulator.outputs)].isna().sum()
+        if counts := [f"{name} ({count:,})" for name, count in blank.items() if count and not study.model]:
+            caution(f"Outputs that are blank in runs which did not fail: {listed(counts)}.")
         result = _of_tissue(result, study, table) if study.model else result
         return result.assign(error=pd.array(results.causes, dtype="str")) if any(results.causes) else result
 
@@ -97,15 +121,16 @@ def simulate(
         return complete(None)
     check_writable(out, len(table))
     fingerprint = {
-        "study": _digest(study.model_dump_json()),
+        "study": _digest(study.model_dump_json(exclude=None if isinstance(simulator, Solver) else {"name"})),
         _INPUTS: _digest(table.to_csv(index=False, lineterminator="\n")),
     } | simulator.identity
 
     def still_holds(earlier: Mapping[str, object], kept: Iterator[Run]) -> bool:
         """Any other release has other source code, so solve a few of its runs again to see whether they stand."""
         runs = list(islice(kept, 1000))
-        if not runs and not isinstance(simulator, Solver):
-            return True  # so that a command which failed every run can simply be corrected
+        if not isinstance(simulator, Solver):  # a command that failed every run can simply be corrected
+            differing = {key: earlier[key] for key in earlier if earlier[key] != fingerprint.get(key)}
+            return not runs or (isinstance(simulator, Command) and simulator.only_logged(differing))
         if earlier.get("release") == fingerprint.get("release") or any(
             earlier.get(key) != fingerprint.get(key) for key in (_INPUTS, "resolution")
         ):
@@ -119,7 +144,7 @@ def simulate(
     return result
 
 
-def _simulator(
+def campaign_simulator(
     study: Study,
     resolution: int,
     command: str | Sequence[str] | None,

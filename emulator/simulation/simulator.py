@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -136,6 +137,10 @@ class RunByRun(Simulator):
     @abstractmethod
     def identity(self) -> dict[str, object]:
         """What its results depend on, besides the study and the case."""
+
+    def ready(self, here: bool) -> AbstractContextManager[object]:
+        """Prepare for a campaign, on this machine or on others, and clear up after it."""
+        return nullcontext()
 
     def __call__(self, table: Rows) -> pd.DataFrame:
         table = as_table(table)

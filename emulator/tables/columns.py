@@ -97,7 +97,7 @@ def numeric_columns(table: pd.DataFrame) -> list[str]:
         text = text[~text.str.lower().isin(MISSING)]
         if text.str.fullmatch(r"0\d+|\d{16,}").any() and text.str.isdecimal().all():
             return False  # identifiers
-        return bool(text.str.fullmatch(r"[<>+−-]?\d*[.,]?\d+([eE][+-]?\d+)?( ?%| \S+)?").mean() > 0.5)
+        return bool(text.str.fullmatch(r"[<>+−-]?\d*[.,]?\d+([eE][+-]?\d+|[dD][+-]\d+)?( ?%| \S+)?").mean() > 0.5)
 
     return [str(name) for name, column in table.items() if meant(column)]
 
@@ -123,8 +123,10 @@ def _floats(column: pd.Series, allow_blank: bool) -> FloatArray:
     else:
         text = column.astype("str").str.strip().fillna("")
         blank = text.str.lower().isin(MISSING).to_numpy()
-        readable = text.str.fullmatch(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", case=False)
-        values = text.where(readable).astype(float).to_numpy()
+        readable = text.str.fullmatch(
+            r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+|d[+-][0-9]+)?|inf(inity)?)", case=False
+        )
+        values = text.where(readable).str.replace("[dD]", "e", regex=True).astype(float).to_numpy()  # D is Fortran's
     bad = np.isnan(values) & ~blank if allow_blank else ~np.isfinite(values)
     if bad.any():
         wrong = bad & ~blank

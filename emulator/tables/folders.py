@@ -9,7 +9,8 @@ import pandas as pd
 from emulator.core.errors import InputError, caution, listed
 from emulator.core.ownership import commands_by_file
 from emulator.tables.columns import find_column, keep_observed
-from emulator.tables.labels import key
+from emulator.tables.labels import is_written_once, key
+from emulator.tables.names import hint
 from emulator.tables.reading import opened
 
 
@@ -21,10 +22,11 @@ class Listed(NamedTuple):
 
 def list_files(paths: Sequence[Path], but: object = None, written_by: Collection[str] = ()) -> list[Listed]:
     """List each file once, `but` for one. Folders' hidden files are passed over, and results not `written_by` these."""
+    several = sum(path.is_dir() for path in paths) > 1  # and then their names tell the files apart
     found = {
         file.resolve(): Listed(file, name, path.is_dir())
         for path in paths
-        for file, name in _walk(path, written_by, set())
+        for file, name in _walk(path, written_by, set(), f"{path.resolve().name}/" * (several and path.is_dir()))
     }
     if isinstance(but, str | Path):
         found.pop(Path(but).resolve(), None)
@@ -45,9 +47,11 @@ def _walk(path: Path, written_by: Collection[str], results: set[Path], prefix: s
 
 
 def file_columns(names: Sequence[str]) -> dict[str, Sequence[str]]:
-    """Return `file` and, if the files lie in several, `folder`."""
+    """Return `file` and, if the files lie in several, `folder`. Of nested ones, `top_folder` is the outermost."""
     folders = [name.rpartition("/")[0] for name in names]
-    return {"file": names} | ({"folder": folders} if len(set(folders)) > 1 else {})
+    tops = [folder.partition("/")[0] for folder in folders]
+    columns = {"file": names} | ({"folder": folders} if len(set(folders)) > 1 else {})
+    return columns | ({"top_folder": tops} if 1 < len(set(tops)) < len(set(folders)) else {})
 
 
 def with_labels(own: pd.DataFrame, labels: pd.DataFrame | str | Path) -> pd.DataFrame:
@@ -59,7 +63,9 @@ def _joined(own: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """Join on `file`, which may leave out the folder or the extension wherever that still tells the files apart."""
     if "file" not in own:
         raise InputError("labels are joined on the files' names, and there is no column 'file'.")
-    column = find_column(table, "file")
+    table = table.dropna(subset=(column := find_column(table, "file")))
+    once = [name for name in table if hint(name) == "subject" and len(table) and is_written_once(table[name])]
+    table = table.assign(**{name: table[name].ffill() for name in once})  # here, as the files have another order
     given = table[column].map(lambda name: key(name).replace("\\", "/").removeprefix("./"))
     for row in given.index[given.duplicated()][:1]:
         raise InputError(f"row {row}: the file '{table[column][row]}' is listed twice.")
@@ -71,7 +77,7 @@ def _joined(own: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         rows[name] = next((row_of[each] for each in ends if each in row_of), None)
         rows[name] = next(longer, -1) if rows[name] is None else rows[name]
     if len(unlisted := [name for name, row in rows.items() if row == -1]) == len(rows):
-        raise InputError(f"none of these files is listed: {listed(unlisted, 3)}.")
+        raise InputError(f"none of these files is listed: {listed(unlisted, 3)}. It lists {listed(table[column], 3)}.")
     for row, names in pd.Series(list(rows), list(rows.values())).drop(-1, errors="ignore").groupby(level=0):
         if len(names) > 1:
             raise InputError(

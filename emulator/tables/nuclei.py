@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable
 
+import pandas as pd
+
+from emulator.core.errors import InputError, listed
+from emulator.tables.columns import respell
 from emulator.tables.names import words
 
 SHAPE = (
@@ -22,6 +26,7 @@ DENSITY = (
     "heterogeneity",
 )
 FEATURES = (*SHAPE, *DENSITY)
+UNIT = "length_unit"
 _EMBEDDED = re.compile(r"embed .+ \d+")
 
 
@@ -30,3 +35,11 @@ def nuclear_features(columns: Iterable[str]) -> set[str] | None:
     spelt, known = {name: words(name) for name in columns}, set(map(words, FEATURES))
     found = {name for name, each in spelt.items() if each in known or _EMBEDDED.fullmatch(each)}
     return found if len(found) > 1 and "image" in spelt.values() and {"nucleus", "tile"} & set(spelt.values()) else None
+
+
+def length_unit(table: pd.DataFrame) -> str | None:
+    """Return "um" or "px", if the table says which its lengths are in."""
+    units = [str(each) for each in respell(table, [UNIT]).get(UNIT, pd.Series()).dropna().unique()]
+    if len(units) > 1:
+        raise InputError(f"its lengths are in both {listed(units)}. Measure every image with --um-per-pixel.")
+    return units[0] if units else None

@@ -21,13 +21,14 @@ from emulator.emulation.emulator import Emulator
 from emulator.emulation.loading import save_emulator
 from emulator.emulation.training import fewest_runs, train
 from emulator.simulation.design import hypercube
-from emulator.simulation.runs import simulate
+from emulator.simulation.runs import campaign_simulator, run_rows
 from emulator.study.files import StudySource, load_study
 from emulator.study.study import MANY_INPUTS, Study
 from emulator.tables import read_table, write_table
 
 RUNS, RUNS_FOR_MANY = 400, 2000
 _FEWEST, _FEWEST_SOLVED = 40, 200  # in the hypercube, on which intervals are calibrated. The solver's runs are cheap.
+_FAILED_ROUND = 5  # runs. If so many all fail, the fault is not in their inputs
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Build:
     runs: pd.DataFrame
     rounds: pd.DataFrame
     stopped: str
+
+    @property
+    def has_levelled_off(self) -> bool:
+        """Whether the last doubling of the runs did little for the worst output, as when the simulator is noisy."""
+        worst, runs = self.rounds.iloc[:, 2:].max(axis=1), self.rounds["runs"]
+        return bool(len(before := worst[2 * runs <= runs.iloc[-1]]) and worst.iloc[-1] > 0.8 * before.iloc[-1])
 
 
 def build(
@@ -67,22 +74,26 @@ def build(
     many = solver and len(study.uncertain.varied) > MANY_INPUTS
     budget = (RUNS_FOR_MANY if many else RUNS) if runs is None else runs
     _require_possible(study, out, budget, accuracy)
-    run = partial(simulate, study, command=command, function=function, timeout=timeout, jobs=jobs, scheduler=scheduler)
+    simulator = campaign_simulator(study, 1, command, function, timeout)
+    run = partial(run_rows, simulator, timeout=timeout, jobs=jobs, scheduler=scheduler)
     fit = partial(train, study=study, failed=failed, seed=seed, progress=progress)
     if accuracy:
         first = min(budget, max(_FEWEST, 10 * len(study.uncertain.varied)))
     else:  # with many inputs every point is far from the others, and choosing among them gains nothing
         first = budget if many else min(budget, max(_FEWEST_SOLVED if solver else _FEWEST, budget // 2))
 
-    table, rounds, key = pd.DataFrame(), [], zlib.crc32(f"{study.model_dump_json()} {seed}".encode())
+    table, rounds, key = pd.DataFrame(), [], zlib.crc32(f"{study.model_dump_json(exclude={'name'})} {seed}".encode())
     choose = partial(_first_design, study, first, seed)
     files = [f"{out.stem}.csv", out.name]
     folder = results_folder(out.parent, f"build {out.stem}", files, inputs=[source], overwrite=overwrite)
     with using_cores(jobs), folder as hidden:
         for stage in count(1):
             solved = out.parent / "stages" / f"{out.stem}.{stage}.csv"
-            design = _kept(choose, solved.with_name(f".{solved.stem}.{key:08x}.csv")).head(budget - len(table))
+            design = _kept(choose, solved.with_name(f".{solved.stem}.{key:08x}.csv"))
+            design = design if solved.exists() else design.head(budget - len(table))  # runs that are made are used
             new = run(inputs=design, out=solved, overwrite=overwrite, progress=progress)
+            if len(new) >= _FAILED_ROUND and "error" in new and new["error"].notna().all():
+                raise InputError(f"{_failures(new, solved)} Mend that, and repeat the command to go on.")
             table = pd.concat([table, new], ignore_index=True)
             whole = solver and len(table) >= budget
             model = _trained(partial(fit, spectrum=whole), table, solved)
@@ -90,8 +101,8 @@ def build(
             rounds.append({"runs": len(table), "failed": len(model.failed), **errors})
             if (accurate := bool(accuracy and max(errors.values()) <= accuracy)) or len(table) >= budget:
                 break
-            size = len(table) // 2 if accuracy else max((budget - first + 1) // 2, 1)
-            choose = partial(next_runs, model, min(size, budget - len(table), limits.ADAPTIVE_RUNS), seed)
+            size = len(table) // 2 if accuracy else max((budget - rounds[0]["runs"] + 1) // 2, 1)
+            choose = partial(next_runs, model, min(int(size), budget - len(table), limits.ADAPTIVE_RUNS), seed)
         model = _trained(partial(fit, spectrum=True), table, solved) if solver and not whole else model
         write_table(table, hidden / files[0])
         save_emulator(model, hidden / out.name)

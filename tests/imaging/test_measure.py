@@ -32,6 +32,7 @@ FORMS = {
     "alpha.png": lambda path, x: Image.fromarray(opaque(x)).save(path),
     "sixteen.png": lambda path, x: path.write_bytes(imagecodecs.png_encode(wide(x))),
     "twelve.png": lambda path, x: path.write_bytes(imagecodecs.png_encode(opaque(wide(x, 4095)))),
+    "eleven.tif": lambda path, x: tifffile.imwrite(path, wide(x, 2047)),
     "lzw.TIF": lambda path, x: tifffile.imwrite(path, wide(x), compression="lzw"),
     "alpha.tiff": lambda path, x: tifffile.imwrite(path, opaque(x)),
     "planes.tif": lambda path, x: tifffile.imwrite(path, x.transpose(2, 0, 1), photometric="rgb", planarconfig=2),
@@ -192,3 +193,55 @@ def test_rows_are_written_in_chunks(slides, run, monkeypatch):
     with pytest.warns(eis.Caution, match="no labels"):
         whole = eis.measure("slides", labels="labels.csv")
     pd.testing.assert_frame_equal(eis.read_table("nuclei.parquet").reset_index(drop=True), whole, check_dtype=False)
+
+
+def test_a_classifier_refuses_lengths_in_another_unit(slides):
+    table = eis.measure("slides", labels=pd.read_csv("labels.csv"), um_per_pixel=0.25)
+    trained, pixels = eis.classify(table, label="diagnosis", classifiers="qda", folds=3), eis.measure("slides/s0.png")
+    with pytest.raises(eis.InputError, match="in px, and those of training in um"):
+        eis.apply(trained, pixels)
+    with pytest.raises(eis.InputError, match="both um, px"):
+        eis.roc(pd.concat([table, pixels.assign(diagnosis="benign")], ignore_index=True), label="diagnosis")
+    assert len(eis.apply(trained, table.drop(columns="patient")).votes["image"].unique()) == 16
+
+
+def test_labels_are_filled_down_in_their_own_order_and_are_no_features(slides):
+    labels = pd.read_csv("labels.csv").assign(
+        Area=lambda t: 0.5 * (t.diagnosis == "benign"), Bethesda=lambda t: t.diagnosis.str[0]
+    )
+    table = eis.measure("slides", labels=labels.assign(patient=labels["patient"].where(labels.index % 2 == 0)))
+    assert table["patient"].equals("P" + (table["image"].str[1:-4].astype(int) // 2).astype(str))
+    assert eis.classify(table, label="diagnosis", classifiers="qda", folds=3).samples.features == FEATURES
+
+
+def test_folders_give_classes_and_patients(slides):
+    for k in range(16):
+        (folder := Path("ill" if k // 2 % 2 else "well", "abcdefgh"[k // 2])).mkdir(parents=True, exist_ok=True)
+        Path(f"slides/s{k}.png").rename(folder / f"s{k}.png")
+    samples = eis.roc(eis.measure(["ill", "well"]), label="top_folder", positive="ill").samples
+    assert samples.groups.max() + 1 == 8
+
+
+def test_another_batch_keeps_the_first_ones_masks(slides):
+    for k in range(2):
+        Path(f"{k}/img").mkdir(parents=True)
+        Path(f"slides/s{k}.png").rename(f"{k}/img/s{k}.png")
+        eis.measure(f"{k}/img", save_masks="masks")
+    assert sorted(path.name for path in Path("masks").glob("*.png")) == ["s0.png", "s1.png"]
+
+
+def test_doubtful_images_and_masks_are_read_rightly_or_named(field, tmp_path):
+    (pixels, labels), masks = field(), tmp_path / "masks"
+    masks.mkdir()
+    Image.fromarray(255 - pixels).save(tmp_path / "glowing.png")
+    with pytest.raises(eis.InputError, match="bright-field"):
+        eis.measure(tmp_path / "glowing.png")
+    hot, exif = wide(pixels, 4095), Image.Exif()
+    hot[0, 0], exif[274] = 65535, 3
+    tifffile.imwrite(tmp_path / "a.tif", hot)
+    Image.fromarray(pixels).save(tmp_path / "a.jpg", exif=exif)
+    Image.fromarray(labels == 0).save(masks / "a.png")
+    assert read_picture(tmp_path / "a.tif")[1:] == pytest.approx(pixels[1:] / 255, abs=1e-3)
+    assert eis.measure(tmp_path / "a.tif", masks=masks)["area"].sum() == ((labels > 0) & (labels < labels.max())).sum()
+    with pytest.raises(eis.InputError, match="EXIF"):
+        eis.measure(tmp_path / "a.jpg", masks=masks)
