@@ -6,7 +6,6 @@ from scipy import stats
 import emulator as eis
 from emulator import InputError, MeasurementError
 from emulator.cohorts import patients as cohorts
-from emulator.core import threads
 from emulator.separability import auc
 
 PAIR = ["thyroid-fascia", "parathyroid-fascia"]
@@ -26,8 +25,8 @@ def test_columns_and_distributions():
 
 def test_the_seed_alone_decides_the_patients(monkeypatch):
     first = eis.cohort(PAIR, 9000, error=MeasurementError())
-    monkeypatch.setattr(threads, "CORES", 1)
-    assert eis.cohort(PAIR, 9000, error=MeasurementError()).equals(first)
+    with eis.using_cores(1):
+        assert eis.cohort(PAIR, 9000, error=MeasurementError()).equals(first)
     monkeypatch.setattr(cohorts, "_CHUNK_VALUES", 14 * 1000)
     pd.testing.assert_frame_equal(eis.cohort(PAIR, 9000, error=MeasurementError()), first, rtol=1e-8)
     assert eis.cohort(PAIR[1], 10)["x_cell_um"].tolist() == first["x_cell_um"][9000:9010].tolist()
@@ -98,4 +97,4 @@ def test_a_file_of_inputs_changes_nothing_else_even_if_it_lists_them_all(tmp_pat
 def test_a_probe_cannot_measure_the_lower_scales():
     model = eis.train(eis.load_runs("parathyroid").head(30), outputs=["Z1", "cell_rho1"])
     with pytest.warns(eis.Caution, match="independent"):
-        assert list(eis.cohort(model, 2).columns[3:]) == [*model.inputs, "Z1", "measured"]
+        assert list(eis.cohort(model, 2).columns[3:]) == [*model.inputs, "Z1", "measured", "instrument"]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,17 +13,19 @@ from nbclient import NotebookClient
 from emulator.tissue.parameters import SCALARS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NUMBER = r"(?<![\w.])-?\d+\.?\d*(?:e[+-]?\d+)?"
 
 
 def blocks(page):
     return re.findall(
-        r"^```(python|toml|sh|text)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+        r"^```(python|toml|csv|py(?=\n# \w+\.py)|sh|text)\n(.*?)^```",
+        page.read_text(encoding="utf-8"),
+        re.DOTALL | re.MULTILINE,
     )
 
 
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_print_what_the_page_says(page, run, capsys):
     """A `text` block is an excerpt of what the block above it prints, with its numbers rounded."""
     names, checked = {}, 0
@@ -32,8 +35,11 @@ def test_examples_print_what_the_page_says(page, run, capsys):
             exec(code, names)
             printed = capsys.readouterr().out
         elif kind == "sh":
-            printed = "".join(run(line.removeprefix("eis-emulator ")) for line in code.splitlines())
-        elif kind == "toml":
+            printed = "".join(
+                run(line.removeprefix("eis-emulator ").replace("python3", Path(sys.executable).as_posix()))
+                for line in code.splitlines()
+            )
+        elif kind in ("toml", "csv", "py"):  # a file, named in its first line
             Path(code.split()[1]).write_text(code, encoding="utf-8")
         else:
             found = iter(re.findall(NUMBER, printed))
@@ -44,7 +50,7 @@ def test_examples_print_what_the_page_says(page, run, capsys):
     assert checked
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / name if name else page

@@ -151,7 +151,8 @@ def test_a_timeout_ends_all_that_the_run_started(tmp_path, kind, jobs):
 def test_stopping_the_command_leaves_no_program_running(tmp_path, number, jobs):
     command = program(HANGING.format(pids=str(pids := tmp_path / "pids")))
     words = f"-m emulator simulate own.toml --runs 4 --out runs.csv --jobs {jobs} --command".split()
-    with subprocess.Popen([sys.executable, *words, command], stderr=subprocess.DEVNULL) as running:
+    heeding = None if number == "SIGKILL" else lambda: signal.signal(getattr(signal, number), signal.SIG_DFL)
+    with subprocess.Popen([sys.executable, *words, command], stderr=subprocess.DEVNULL, preexec_fn=heeding) as running:
         while not (pids.exists() and pids.read_text()) and running.poll() is None:
             time.sleep(0.02)
         running.send_signal(getattr(signal, number))

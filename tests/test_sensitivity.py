@@ -185,3 +185,19 @@ def test_a_rerun_leaves_no_outdated_table(run):
     run("sensitivity parathyroid --tolerance 0.1 --output Z3 --out out")
     assert not Path("out/frequencies.csv").exists()
     assert not Path("out/published.csv").exists()
+
+
+def test_a_thinned_emulator_is_smaller_and_gives_the_same_indices(monkeypatch):
+    model = eis.load_emulator("parathyroid-fascia").select("Z1", "fmid")
+    thin, points = model.thinned(0.005), eis.hypercube(model.study, 5000, seed=3)
+    assert len(thin.processes["Z1",].x) <= 96
+    assert ((thin(points) - model(points)).std() < 0.01 * model(points).std()).all()
+    quick = eis.sensitivity_analysis(model).indices
+    monkeypatch.setattr(type(model), "thinned", lambda self, _: self)
+    whole = eis.sensitivity_analysis(model).indices
+    assert quick["value"].to_numpy() == pytest.approx(whole["value"].to_numpy(), abs=0.002)
+
+
+def test_the_papers_levels_are_as_published():
+    found = eis.sensitivity_analysis("parathyroid", outputs="cell_rho14", tolerance=0.05).published
+    assert found.set_index("published")["published_level"].to_dict() == {-0.76: "high", -0.42: "low", 0.37: "low"}

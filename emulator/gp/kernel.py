@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, exprel, gammainccinv, gammaincinv
+from scipy.special import chdtri, gammainccinv, gammaincinv
 
 from emulator.core.arrays import FloatArray
 
@@ -90,7 +90,10 @@ class Kernel:
         return np.asarray(self.trend * (1 + np.vecdot(u, u)) + sum(term.variance for term in self.terms))
 
     def warped(self, t: FloatArray) -> FloatArray:
-        return np.asarray(t * exprel(self.warp * t))
+        if not self.warp.any():
+            return t
+        rate = np.where(self.warp, self.warp, 1e-150)
+        return np.asarray(np.expm1(rate * t) / rate)
 
     def between(self, u: FloatArray, v: FloatArray) -> FloatArray:
         """Return the covariance between two sets of warped points, without noise."""

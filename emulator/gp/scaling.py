@@ -23,7 +23,8 @@ class Scaling:
         return cls(sign, raw.mean(axis=0), raw.std(axis=0))
 
     def forward(self, values: FloatArray) -> FloatArray:
-        raw = np.log(np.maximum(np.abs(values), 1e-300), out=np.array(values), where=self.sign != 0)
+        raw = np.log(np.maximum(np.abs(values), 1e-300)) if self.sign.any() else values
+        raw = raw if self.sign.all() else np.where(self.sign, raw, values)
         return (raw - self.centre) / np.where(self.spread, self.spread, 1)
 
     def backward(self, standard: FloatArray) -> FloatArray:

@@ -113,12 +113,18 @@ def save_indices(indices: pd.DataFrame, outputs: list[str], stem: Path) -> None:
 
 def save_curves(convergence: pd.DataFrame, main_effects: pd.DataFrame, outputs: list[str], stem: Path) -> None:
     """Save rows of PRCC's convergence, the total indices' convergence, and main effects."""
-    with style.panels(stem, 3 * len(outputs), len(outputs), size=(4.2, 2.4)) as axes:
+    with style.panels(stem, 3 * len(outputs), len(outputs), size=(3.8, 2.4)) as axes:
         for k, output in enumerate(outputs):
             convergence_curves(convergence, output, ax=axes[k])
             second = "sobol_total" if "sobol_total" in set(convergence["method"]) else "spearman"
             convergence_curves(convergence, output, second, ax=axes[len(outputs) + k])
             main_effect_curves(main_effects, output, ax=axes[2 * len(outputs) + k])
+        if (
+            convergence["input"].nunique() <= _MOST_INPUTS
+        ):  # every panel then has the same legend, and one a row will do
+            for ax in (ax for k, ax in enumerate(axes, 1) if k % len(outputs)):
+                if legend := ax.get_legend():
+                    legend.remove()
 
 
 def _strongest(rows: pd.DataFrame, most: int = _MOST_INPUTS) -> pd.DataFrame:

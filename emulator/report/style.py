@@ -146,7 +146,10 @@ def canvas(
     with mpl.style.context(["default", look]):
         yield (figure := Figure(figsize=size, layout=layout))
         make_legible(figure)
+        if engine := figure.get_layout_engine():  # once, and without the drawing that each save would add to it
+            figure.set_dpi(150)
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for kind in ("png", "svg"):
             with atomic_write(stem.with_name(f"{stem.name}.{kind}")) as path:
                 figure.savefig(path, format=kind, dpi=150, metadata={"Date": None})
-            figure.set_layout_engine("none")  # laying out is most of the cost, and once is enough

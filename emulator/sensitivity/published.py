@@ -57,7 +57,7 @@ def beside_published(study: Study, indices: pd.DataFrame) -> pd.DataFrame:
     theirs, prcc = table["published"], table["prcc"]
     regraded = [(which, *key) in _GRADED_LOW for key in zip(table["output"], table["input"], strict=True)]
     grades, levels = level(theirs).mask(np.array(regraded, bool), "low"), {"low": 0, "medium": 1, "high": 2}
-    rise = level(prcc).map(levels) - grades.map(levels)
+    rise = level(prcc).map(levels).astype(float) - grades.map(levels).astype(float)
     verdicts = {
         "opposite sign": theirs * prcc < 0,
         "our PRCC has a higher level": rise > 0,

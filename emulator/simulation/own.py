@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -72,10 +73,12 @@ class Command(_Own):
                 f"The command lacks {' and '.join(lacking)}. It looks like: python model.py {{inputs}} {{outputs}}"
             )
         self.words = [self._located(word) for word in self.typed]
-        # The program is the executable and the first file named, which is its script.
-        self._program = {
-            path: _stamp(path) for path in [*map(Path, filter(None, [shutil.which(self.words[0])])), *self.files[:1]]
-        }
+        # The program is the executable and its script, which is the first file that follows it before any placeholder.
+        script = [
+            Path(word) for word in takewhile(lambda word: "{" not in word, self.words[1:]) if Path(word) in self.files
+        ]
+        executable = [Path(found)] if (found := shutil.which(self.words[0])) else []
+        self._program = {path: _stamp(path) for path in executable + script[:1]}
         self._folder: str | None = None
 
     def _located(self, word: str) -> str:
@@ -100,12 +103,12 @@ class Command(_Own):
 
     @cached_property
     def identity(self) -> dict[str, object]:
-        files = {f"file {path.name}": [path.stat().st_size, digest(path)] for path in (*self._program, *self.files)}
+        files = {_key(path): [path.stat().st_size, digest(path)] for path in (*self._program, *self.files)}
         return {"command": [word.removeprefix("./") for word in self.typed], **files}
 
     def only_logged(self, differing: Mapping[str, Any]) -> bool:
         """Tell whether all that differs from an earlier `identity` is that the program has appended to its files."""
-        further = {f"file {path.name}": path for path in self.files if path not in self._program}
+        further = {_key(path): path for path in self.files if path not in self._program}
         return all(key in further and digest(further[key], was[0]) == was[1] for key, was in differing.items())
 
     def solve(self, case: Mapping[str, float]) -> dict[str, float]:
@@ -123,6 +126,10 @@ class Command(_Own):
             except InputError as error:
                 fault = str(error).removeprefix(str(outputs)).lstrip(":, ")
                 raise Failure(f"In the program's {{outputs}}: {fault}{ending}") from None
+
+
+def _key(path: Path) -> str:
+    return f"file {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}"
 
 
 def _stamp(path: Path) -> object:

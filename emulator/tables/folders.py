@@ -65,7 +65,7 @@ def _joined(own: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         raise InputError("labels are joined on the files' names, and there is no column 'file'.")
     table = table.dropna(subset=(column := find_column(table, "file")))
     once = [name for name in table if hint(name) == "subject" and len(table) and is_written_once(table[name])]
-    table = table.assign(**{name: table[name].ffill() for name in once})  # here, as the files have another order
+    table = table.assign(**{str(name): table[name].ffill() for name in once})  # here, as the files have another order
     given = table[column].map(lambda name: key(name).replace("\\", "/").removeprefix("./"))
     for row in given.index[given.duplicated()][:1]:
         raise InputError(f"row {row}: the file '{table[column][row]}' is listed twice.")

@@ -237,7 +237,7 @@ def test_a_counter_is_found_even_where_rows_repeat():
 
 
 def test_runs_at_other_frequencies_are_refused():
-    table = eis.load_runs("parathyroid").head(20).assign(Z15=1.0)
+    table = eis.load_runs("parathyroid").head(20).drop(columns="instrument").assign(Z15=1.0)
     for attempt in (
         lambda: eis.train(table, "parathyroid"),
         lambda: eis.validate(eis.load_emulator("parathyroid"), table),

@@ -32,7 +32,7 @@ FORMS = {
     "alpha.png": lambda path, x: Image.fromarray(opaque(x)).save(path),
     "sixteen.png": lambda path, x: path.write_bytes(imagecodecs.png_encode(wide(x))),
     "twelve.png": lambda path, x: path.write_bytes(imagecodecs.png_encode(opaque(wide(x, 4095)))),
-    "eleven.tif": lambda path, x: tifffile.imwrite(path, wide(x, 2047)),
+    "thirteen.tif": lambda path, x: tifffile.imwrite(path, wide(x, 8191)),
     "lzw.TIF": lambda path, x: tifffile.imwrite(path, wide(x), compression="lzw"),
     "alpha.tiff": lambda path, x: tifffile.imwrite(path, opaque(x)),
     "planes.tif": lambda path, x: tifffile.imwrite(path, x.transpose(2, 0, 1), photometric="rgb", planarconfig=2),
@@ -69,6 +69,7 @@ def test_a_folder_reaches_a_patients_call(slides, run):
         "x_observed",
         "scanner setting",
         *FEATURES,
+        "length_unit",
     ]
     assert table.groupby("diagnosis")["area"].mean().tolist() == pytest.approx(
         np.pi * np.array([2.5, 3.25]) ** 2, rel=0.1
@@ -95,7 +96,7 @@ def test_bad_images_are_named_and_the_rest_measured(slides, run):
     header = b"IHDR" + struct.pack(">II", 90_000, 90_000) + whole[24:29]
     Path("slides/huge.png").write_bytes(whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:])
     Image.new("RGB", (80, 80), "white").save("slides/empty.jpg")
-    Image.new("RGB", (1, 1)).save("slides/dot.png")
+    Image.new("RGB", (1, 1), "white").save("slides/dot.png")
     tifffile.imwrite("slides/stack.tif", np.zeros((6, 40, 40), np.uint8))
     said = run("measure slides --out nuclei.csv")
     for words in ("cut.png: the file is damaged", "words.tif: this is not a PNG", "huge.png: 8,100,000,000 pixels"):
@@ -201,7 +202,9 @@ def test_a_classifier_refuses_lengths_in_another_unit(slides):
     with pytest.raises(eis.InputError, match="in px, and those of training in um"):
         eis.apply(trained, pixels)
     with pytest.raises(eis.InputError, match="both um, px"):
-        eis.roc(pd.concat([table, pixels.assign(diagnosis="benign")], ignore_index=True), label="diagnosis")
+        eis.roc(
+            pd.concat([table, pixels.assign(diagnosis="benign", patient="new")], ignore_index=True), label="diagnosis"
+        )
     assert len(eis.apply(trained, table.drop(columns="patient")).votes["image"].unique()) == 16
 
 
