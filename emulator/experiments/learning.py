@@ -15,11 +15,17 @@ def answer(trial: Trial) -> Tables:
     """Return the median and central 80% of the AUCs from 20 clinical studies of each size."""
     pool, test = trial.comparison.patients(5000, trial.error, trial.seed + 102), trial.test.iloc[::2]
     rng, rows = np.random.default_rng(trial.seed), []
+    sides = np.flatnonzero(~pool["positive"]), np.flatnonzero(pool["positive"])
     for name, best in trial.best.items():
         recipe = Recipe("svm", best.columns)
+        values, new = recipe.values(pool), (recipe.values(test), test["positive"].to_numpy())
         for size in (10, 20, 35, 50, 100, 200, 500, 1000):
-            studies = (pool.groupby("positive").sample(size, random_state=rng) for _ in range(20 if size < 500 else 6))
-            spread = np.quantile([recipe.trained(each).auc(test) for each in studies], [0.5, 0.1, 0.9])
+            studies = (
+                np.concatenate([rng.choice(side, size, replace=False) for side in sides])
+                for _ in range(20 if size < 500 else 6)
+            )
+            areas = [recipe.fitted(values[each], np.repeat([0, 1], size)).auc(*new) for each in studies]
+            spread = np.quantile(areas, [0.5, 0.1, 0.9])
             rows.append((f"svm on {name}", size, *spread))
     return {"learning": pd.DataFrame(rows, columns=["feature", "patients_a_tissue", "auc", "low", "high"])}
 

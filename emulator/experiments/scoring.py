@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.arrays import BoolArray, FloatArray, IntArray
 from emulator.separability import auc, balanced_threshold, make_classifier, roc, steps
 from emulator.separability.estimators import SupportVectorMachine
 from emulator.separability.transforms import scaled_logs
@@ -44,7 +44,9 @@ class Recipe:
 
     def trained(self, patients: pd.DataFrame, calibrated: bool = False) -> "Trained":
         """Unless it is `calibrated`, an SVM gives its margin. That ranks as its probability does, from one fit."""
-        values, classes = self.values(patients), patients["positive"].to_numpy(np.intp)
+        return self.fitted(self.values(patients), patients["positive"].to_numpy(np.intp), calibrated)
+
+    def fitted(self, values: FloatArray, classes: IntArray, calibrated: bool = False) -> "Trained":
         pipeline = make_classifier(self.classifier, ratios=self.ratios)
         if self.ratios:
             chain = steps.of(pipeline[:-1].fit(values, classes))
@@ -70,8 +72,8 @@ class Trained:
     def __call__(self, patients: pd.DataFrame) -> FloatArray:
         return steps.run(self.chain, self.recipe.values(patients))[:, 1]
 
-    def auc(self, patients: pd.DataFrame) -> float:
-        scores, positive = self(patients), patients["positive"].to_numpy()
+    def auc(self, values: FloatArray, positive: BoolArray) -> float:
+        scores = steps.run(self.chain, values)[:, 1]
         return auc(scores[positive], scores[~positive])
 
 
@@ -89,7 +91,13 @@ def best_classifier(
     recipes = [Recipe(name, columns, ratios) for name in ("svm", "knn", "rf", "qda")]
     sizes = () if ratios else sorted({min(size, len(columns)) for size in (4, 6, 9)})
     recipes += [Recipe(name, columns, components=n, polar=polar) for n in sizes for name in ("svm", "qda")]
-    return max(recipes, key=lambda recipe: recipe.trained(patients.iloc[::2]).auc(patients.iloc[1::2]))
+    positive = patients["positive"].to_numpy()
+
+    def held_out(recipe: Recipe) -> float:
+        values = recipe.values(patients)
+        return recipe.fitted(values[::2], 1 * positive[::2]).auc(values[1::2], positive[1::2])
+
+    return max(recipes, key=held_out)
 
 
 def best_subset(values: FloatArray, positive: BoolArray, subsets: Sequence[Sequence[int]]) -> Sequence[int]:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
 from emulator.core.arrays import FloatArray
@@ -113,18 +115,20 @@ class Member:
 
         heights, plane = amplitude[:, None] * normal(len(phase)), np.sqrt(kernel.trend) * normal(1 + len(omega))
 
-        def prior(u: FloatArray, precision: type[np.floating]) -> FloatArray:
-            angles = (_plane(u) @ np.vstack([phase, omega])).astype(precision, copy=False)
-            return np.asarray(np.cos(angles, out=angles) @ heights.astype(precision, copy=False) + _plane(u) @ plane)
-
+        exact = np.vstack([phase, omega]), heights
         # Many draws are only ever summed up, and then single precision is enough, and five times as fast.
-        precision = np.float32 if count > 1 else np.float64
-        seen = prior(self._u, np.float64) + np.sqrt(kernel.noise) * normal(len(self.x))
+        usual = tuple(each.astype(np.float32 if count > 1 else float) for each in exact)
+
+        def prior(u: FloatArray, waves: NDArray[Any], heights: NDArray[Any]) -> FloatArray:
+            angles = _plane(u).astype(waves.dtype) @ waves
+            return np.asarray(np.cos(angles, out=angles) @ heights + _plane(u) @ plane)
+
+        seen = prior(self._u, *exact) + np.sqrt(kernel.noise) * normal(len(self.x))
         weights = np.hstack([self.weights, cho_solve((self._factor, True), seen, check_finite=False)])
 
         def sample(x: FloatArray) -> tuple[FloatArray, FloatArray]:
             mean, explained = np.hsplit(self._combine(u := self.warped(x), weights), [outputs])
-            return mean, (prior(u, precision) - explained).reshape(len(x), count, outputs)
+            return mean, (prior(u, *usual) - explained).reshape(len(x), count, outputs)
 
         return sample
 

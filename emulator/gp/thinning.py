@@ -14,8 +14,8 @@ _CENTRES = (24, 48, 96, 160)
 def thinned(process: Process, sample: FloatArray, tolerance: float) -> Process:
     """Return a process whose mean rests on a few of the runs, and whose sd means nothing; or else this one.
 
-    Its weights are fitted by least squares on half of a `sample` of inputs. On the other half, its RMS error must be under
-    `tolerance` times each output's sd.
+    Its weights are fitted by least squares on half of a `sample` of inputs. On the other half, its RMS error must be
+    under `tolerance` times each output's sd.
     """
     lead, half = process.lead, len(sample) // 2
     work = len(process.x) * sum(len(member.kernel.terms) for member in process.members)

@@ -101,8 +101,8 @@ class Hypothesis:
         """The model is interpolated to the data, and not the reverse: five points do not hold fourteen."""
         view, parts = self.view(reading), 1 + reading.polar
         cubic, rougher = _splines(tuple(self.model.frequency_hz), tuple(reading.at_hz))
-        mapping = block_diag(*[cubic] * parts)
-        between = np.mean(np.square(view.values[:256] @ block_diag(*[cubic - rougher] * parts)), axis=0)
+        mapping = _for_each(cubic, parts)
+        between = np.mean(np.square(view.values[:256] @ _for_each(cubic - rougher, parts)), axis=0)
         tangent = np.zeros(len(reading.at_hz))
         if error.phase_sd and not reading.polar:
             if self.polar is None:
@@ -110,11 +110,18 @@ class Hypothesis:
                     f"An error in phase needs the imaginary parts, which '{self.study.name}' lacks. Add --phase-sd 0."
                 )
             # Causality ties the phase to the real part's shape, so take it from the nearest shapes.
-            nearest = np.argpartition((view.values[:2048] @ cubic - reading.y).var(axis=1), 8)[:8]
+            shape = cubic - cubic.mean(axis=1, keepdims=True)
+            misses = view.values[:2048] @ shape - (reading.y - reading.y.mean())
+            nearest = np.argpartition(np.einsum("ij,ij->i", misses, misses), 8)[:8]
             tangent = np.sqrt(np.square(np.tan(self.polar.values[nearest, len(cubic) :] @ cubic)).mean(axis=0))
         covariance = reading.covariance(error, tangent) + gain_sd**2 * np.outer(reading.gain, reading.gain)
-        covariance += discrepancy_sd**2 * block_diag(*[smooth(reading.at_hz)] * parts)
+        if discrepancy_sd:
+            covariance += discrepancy_sd**2 * _for_each(smooth(reading.at_hz), parts)
         return Likelihood(mapping, covariance + np.diag(between + 1e-10), view.own_error)
+
+
+def _for_each(matrix: FloatArray, parts: int) -> FloatArray:
+    return matrix if parts == 1 else np.asarray(block_diag(*[matrix] * parts))
 
 
 def _parts(model: Simulator, z: FloatArray) -> FloatArray:

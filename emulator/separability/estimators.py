@@ -108,7 +108,9 @@ class Forest(_Classifier):
         tree, grown = DecisionTreeRegressor(max_features="sqrt", random_state=rng), []
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for drawn in rng.randint(rows, size=(self.n_estimators, rows)):
-                grown.append(tree.fit(x, targets, 1.0 * np.bincount(drawn, minlength=rows), check_input=False).tree_)
+                # Weights spare a large table its repeated rows, but take a small one longer to check.
+                sample = (x[drawn], targets[drawn]) if rows < 300 else (x, targets, np.bincount(drawn, minlength=rows))
+                grown.append(tree.fit(*sample, check_input=False).tree_)
         shares = np.concatenate([each.value[:, :, 0] for each in grown])
         return [steps.trees(grown, np.c_[1 - shares, shares] if two else shares)]
 

@@ -63,9 +63,10 @@ def _logarithms(values: FloatArray) -> steps.Step:
 
 def scaled_logs(values: FloatArray) -> list[steps.Step]:
     """Return the steps with which a pipeline begins, without the cost of its checks."""
-    logs = np.ma.masked_invalid(steps.run([first := _logarithms(values)], values))
-    means = logs.mean(axis=0).filled(0)
-    spread = logs.filled(means).std(axis=0)
+    logs = steps.run([first := _logarithms(values)], values)
+    known = ~np.isnan(logs)
+    means = np.where(known, logs, 0).sum(axis=0) / known.sum(axis=0).clip(1)
+    spread = np.where(known, logs, means).std(axis=0)
     return [first, steps.step("fill", means=means), steps.step("scale", centre=means, spread=spread + (spread == 0))]
 
 

@@ -107,7 +107,7 @@ class Simulator(ABC):
         return None
 
     def thinned(self, tolerance: float) -> Self:
-        """Return one for means alone, which may be quicker. Over its study it differs by about `tolerance` sds or less."""
+        """Return one for means alone, which may be quicker. Over its study it errs by about `tolerance` sds."""
         return self
 
     @property
