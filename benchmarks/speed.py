@@ -24,6 +24,10 @@ HERE = Path(__file__).resolve().parent
 PAIR = "thyroid-fascia parathyroid-fascia"
 SURGERY = "thyroid-surgery parathyroid-surgery"
 THREE = "--output Z1 --output Z14 --output fmid"
+COPY = """sh -c 'sed s/a/y/ "$0" > "$1"' {inputs} {outputs}"""  # a program that takes no time
+OWN = 'outputs = ["y"]\n[inputs]\n' + "".join(
+    f'{x} = {{ distribution = "uniform", low = 1, high = 2 }}\n' for x in "abc"
+)
 JOBS = [  # a command, and the same job from Python; t is the table that the command reads, and m its emulator
     ("--help", None),
     ("init thyroid --out new.toml", "eis.write_study('thyroid', 'other.toml')"),
@@ -67,8 +71,26 @@ JOBS = [  # a command, and the same job from Python; t is the table that the com
     ("infer spectra1000.csv --out o", "eis.infer(t)"),
     (f"robustness {SURGERY} --out o", f"eis.robustness({SURGERY.split()})"),
     (f"sweep {SURGERY} --vary d_probe_mm --out o", f"eis.sweep({SURGERY.split()}, 'd_probe_mm')"),
+    (f"cohort {SURGERY} --patients 100000 --out o.parquet", f"eis.cohort({SURGERY.split()}, 10**5)"),
+    (f"cohort {SURGERY} --patients 1000 --worlds 100 --cole --out o.parquet", None),
+    ("sensitivity thyroid-surgery --out o", "eis.sensitivity_analysis('thyroid-surgery')"),
+    ("calibrate observed5.csv thyroid-fascia --out o", "eis.calibrate(t, m)"),
+    ("calibrate observed14.csv thyroid-surgery --out o", "eis.calibrate(t, 'thyroid-surgery')"),
+    ("indices spectra100.csv --cole --out o.csv", "eis.indices(t, cole=True)"),
+    ("indices spectra100000.csv --cole --out o.csv", "eis.indices(t, cole=True)"),
+    ("classify cohort2000.csv --label tissue --save kept.json --out o", None),
+    ("apply kept.json cohort2000.csv --out o.csv", "eis.apply('kept.json', t)"),
+    ("apply kept.json cohort200000.csv --out o.csv", "eis.apply('kept.json', t)"),
+    ("train runs100.csv --quick --out m.json", "eis.train(t, quick=True)"),
+    ("train wide2000x20.csv --output y --quick --out m.json", "eis.train(t, outputs=['y'], quick=True)"),
+    ("simulate own.toml --runs 20 --command COPY --out o.csv", "eis.simulate('own.toml', 20, function=sum)"),
+    ("simulate own.toml --runs 2000 --command COPY --out o.csv", "eis.simulate('own.toml', 2000, function=sum)"),
+    ("build own.toml --runs 100 --command COPY --out o.json", None),
+    ("build parathyroid --out o.json", None),
+    ("measure images1 --out o.csv", "eis.measure('images1')"),
+    ("measure images20 --out o.csv", "eis.measure('images20')"),
+    (f"study thyroid parathyroid {PAIR} --out s", None),
     ("study --out s", None),
-    (f"study thyroid parathyroid {PAIR} --from-scratch --out scratch", None),
 ]
 
 PYTHON = """import time, emulator as eis, emulator.gp.selection, pydoe
@@ -85,6 +107,10 @@ def make(name):
         return eis.simulate("thyroid-fascia", rows, seed=3001)
     if kind == "inputs":
         return eis.hypercube("thyroid-fascia", rows, 3001)
+    if kind == "observed":
+        patient = eis.cohort("thyroid-fascia", 1, spectrum=True, seed=3001).filter(regex=r"^Z\d+$").iloc[0]
+        chosen = patient.iloc[np.linspace(0, 13, rows).astype(int)]
+        return pd.DataFrame({"output": chosen.index, "value": chosen.to_numpy(), "sd": 0.02 * chosen.to_numpy()})
     if kind == "cohort":
         return eis.cohort(PAIR.split(), rows // 2, seed=3001)
     if kind == "spectra":
@@ -105,6 +131,18 @@ def make(name):
     return pd.DataFrame(np.exp(x)).add_prefix("f").assign(patient=patient, ill=patient % 2)
 
 
+def draw_images(folder, count):
+    """Write megapixel fields, each a drawn section repeated 16 times."""
+    sys.path.append(str(HERE.parent / "training_data/nuclei"))
+    import draw
+    from PIL import Image
+
+    folder.mkdir()
+    for k, rng in enumerate(np.random.default_rng(3001).spawn(count)):
+        scene = draw.photograph(rng, draw.section(rng)[0])
+        Image.fromarray((255 * np.tile(scene, (4, 4, 1))).astype(np.uint8)).save(folder / f"{k}.png")
+
+
 def timed(arguments):
     """Return a process's wall time, and the peak memory in MB of it and its workers together."""
     start, peak = perf_counter(), 0
@@ -121,13 +159,17 @@ def timed(arguments):
 
 def main(words):
     print("| command | seconds | peak MB | from Python |\n|---|---|---|---|")
-    for command, call in JOBS:
+    Path("own.toml").write_text(OWN)
+    for k, (command, call) in enumerate(JOBS):
         if words and not any(word in command for word in words):
             continue
         read = re.search(r"[a-z]+\d+(x\d+)?\.(csv|parquet)", command)
         if read and not Path(read[0]).exists():
             eis.write_table(make(read[0]), read[0])
-        seconds, peak = timed(["-m", "emulator", *command.split()])
+        if found := re.search(r"images(\d+)", command):
+            draw_images(Path(found[0]), int(found[1]))
+        typed = [COPY if word == "COPY" else word for word in command.replace("--out ", f"--out {k}").split()]
+        seconds, peak = timed(["-m", "emulator", *typed])
         code = call and PYTHON.format(table=read and f"eis.read_table('{read[0]}')", call=call)
         inside = f"{float(subprocess.check_output([sys.executable, '-c', code])):.2g}" if code else ""
         print(f"| `{command.split(' --out ')[0]}` | {seconds:.3g} | {peak:.0f} | {inside} |", flush=True)

@@ -190,7 +190,7 @@ def test_a_rerun_leaves_no_outdated_table(run):
 def test_a_thinned_emulator_is_smaller_and_gives_the_same_indices(monkeypatch):
     model = eis.load_emulator("parathyroid-fascia").select("Z1", "fmid")
     thin, points = model.thinned(0.005), eis.hypercube(model.study, 5000, seed=3)
-    assert len(thin.processes["Z1",].x) <= 96
+    assert len(thin.processes["Z1",].lead.x) <= 96
     assert ((thin(points) - model(points)).std() < 0.01 * model(points).std()).all()
     quick = eis.sensitivity_analysis(model).indices
     monkeypatch.setattr(type(model), "thinned", lambda self, _: self)

@@ -108,10 +108,14 @@ class Emulator(Simulator):
 
     def thinned(self, tolerance: float) -> Self:
         sample = self.checked(self.population.uncertain.sample(3072, np.random.default_rng(0)))
+        whole = "fmid" in self.outputs and ("fmid",) not in self.processes  # it then needs its spectrum to be exact
         with one_blas_thread():
-            return replace(
-                self, processes={names: thinned(p, sample, tolerance) for names, p in self.processes.items()}
-            )
+            thin = {
+                names: thinned(p, sample, self.sizes(sample, names), tolerance)
+                for names, p in self.processes.items()
+                if not (whole and len(names) > 1)
+            }
+        return replace(self, processes=self.processes | thin)
 
     def draw(self, seed: int = 0) -> "Draw":
         """Return one posterior draw, which stands wherever the emulator does."""

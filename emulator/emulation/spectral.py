@@ -49,10 +49,6 @@ class SpectralEmulator(Emulator):
             self, processes={names: p for names, p in self.processes.items() if needed & set(names)}, **fields
         )
 
-    def thinned(self, tolerance: float) -> Self:
-        """With so many inputs, a few runs cannot stand for them all."""
-        return self
-
     @property
     def _real(self) -> tuple[str, ...]:
         assert self.instrument

@@ -161,6 +161,7 @@ def _stored(model: Emulator) -> _Emulator:
 def _restored(stored: _Emulator, source: str) -> Emulator:
     processes = {
         p.outputs: Process(
+            x=stored.runs[p.rows],
             fair=~np.isin(np.arange(len(p.rows)), p.adaptive),
             members=tuple(_member(each, stored.runs[p.rows]) for each in p.members),
             error=ErrorScale(**dict(p.error)),

@@ -43,13 +43,14 @@ def tilt_terms(t: FloatArray, mean: FloatArray) -> FloatArray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Process:
-    """Runs `y` in their own units. Methods work on the outputs as the first member, which leads, standardises them.
+    """Runs `x` and `y` in their own units. Methods work on the outputs as the leading member standardises them.
 
     `held_out` and `held_out_sd` predict each run from the others, with hyperparameters fitted without it; that sd is
     before the inflation. Only the `fair` runs set the inflation: runs placed where the emulator was unsure say little
     of a typical one.
     """
 
+    x: FloatArray
     y: FloatArray
     fair: BoolArray
     members: tuple[Member, ...]
@@ -61,10 +62,6 @@ class Process:
     @property
     def lead(self) -> Member:
         return self.members[0]
-
-    @property
-    def x(self) -> FloatArray:
-        return self.lead.x
 
     @property
     def y_scaling(self) -> Scaling:

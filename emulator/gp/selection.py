@@ -47,7 +47,9 @@ def fit_process(
         Member(x=x, x_scaling=c.x_scaling, y_scaling=c.y_scaling, kernel=c.parameters.kernel(), weights=c.weights)
         for c in candidates
     )
-    return Process(y=y, fair=fair, members=members, shares=shares, held_out=blend.mean, held_out_sd=sd, error=error)
+    return Process(
+        x=x, y=y, fair=fair, members=members, shares=shares, held_out=blend.mean, held_out_sd=sd, error=error
+    )
 
 
 def _held_out(candidate: Candidate, x: FloatArray, y: FloatArray, folds: int, steps: int) -> FloatArray:
@@ -68,6 +70,7 @@ def _constant(x: FloatArray, y: FloatArray, fair: BoolArray) -> Process:
     zeros, inputs = np.zeros_like(y), x.shape[1]
     flat, kernel = Scaling(zeros[0], y[0], zeros[0]), Kernel(np.zeros(inputs), 0.0, (), 1.0)
     return Process(
+        x=x,
         y=y,
         fair=fair,
         members=(Member(x=x, x_scaling=Scaling.of(x, False), y_scaling=flat, kernel=kernel, weights=zeros),),

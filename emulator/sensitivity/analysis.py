@@ -42,7 +42,7 @@ class Sensitivity:
     @property
     def samples(self) -> int:
         """How many evaluations the correlations and the Sobol indices took together."""
-        return int(self.indices.groupby("method")["samples"].first()[["prcc", self.method]].sum())
+        return int(self.indices.groupby("method")["samples"].max()[["prcc", self.method]].sum())
 
     @property
     def method(self) -> str:

@@ -97,22 +97,26 @@ def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.Data
         qmc.Sobol(dimensions, rng=rng) for rng in np.random.default_rng(sampling.seed).spawn(SCRAMBLES + 1)
     )
     points, values = [np.empty((0, dimensions))] * SCRAMBLES, [np.empty((blocks, 0, outputs))] * SCRAMBLES
+    value, error = np.empty((2, len(scheme.keys), outputs))
+    samples, going, part = np.zeros(outputs, int), np.arange(outputs), problem  # each output stops once it converges
     while True:
         more = len(points[0]) or min(scheme.start, 2 ** int(np.log2(budget)))
-        samples = (len(points[0]) + more) * SCRAMBLES * blocks
-        for k in sampling.progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {samples:,} points"):
+        samples[going] = total = (len(points[0]) + more) * SCRAMBLES * blocks
+        for k in sampling.progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {total:,} points"):
             new = sequences[k].random(more)
-            points[k], values[k] = np.vstack([points[k], new]), np.hstack([values[k], problem(scheme.design(new))])
+            points[k], values[k] = np.vstack([points[k], new]), np.hstack([values[k], part(scheme.design(new))])
         estimates = np.array(list(map(scheme.estimate, points, values)))
-        error = stdtrit(SCRAMBLES - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(SCRAMBLES)
+        value[:, going] = estimates.mean(axis=0)
+        error[:, going] = stdtrit(SCRAMBLES - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(SCRAMBLES)
         if not (short := error > sampling.tolerance).any():
             break
         if 2 * len(points[0]) > budget:
             reached, wanted = error[short].max(), sampling.tolerance
-            caution(f"Sampling stopped at {samples:,} samples, with errors up to ±{reached:.2g} and not ±{wanted:g}.")
+            caution(f"Sampling stopped at {total:,} samples, with errors up to ±{reached:.2g} and not ±{wanted:g}.")
             break
+        if not (still := np.asarray(short[:, going].any(axis=0))).all():
+            going, part, values = going[still], part.of_outputs(still), [each[:, :, still] for each in values]
 
-    value = estimates.mean(axis=0)
     affordable = max(64, min(scheme.start, _MOST_VALUES // (100 * blocks * outputs)))
     below, above = _emulator_error(problem, scheme, spare.random(2 ** int(np.log2(affordable))))
     columns = {"value": value, "low": value - np.hypot(error, below), "high": value + np.hypot(error, above)}
@@ -120,7 +124,7 @@ def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.Data
     keys = [(output, *key) for output, key in product(problem.outputs, scheme.keys)]
     return pd.DataFrame(keys, columns=["output", "input", "method", "other"]).assign(
         **{name: column.T.ravel() for name, column in columns.items()},
-        samples=samples,
+        samples=samples.repeat(len(scheme.keys)),
         note=np.select([np.isnan(value), short], ["constant", "not converged"], "").T.ravel(),
     )
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from emulator.core.arrays import FloatArray
+from emulator.core.arrays import BoolArray, FloatArray
 from emulator.core.errors import InputError
 from emulator.simulation.simulator import Simulator
 from emulator.study.inputs import UncertainInputs
@@ -65,6 +66,10 @@ class Problem:
             where = ", ".join(f"{name} = {value:.8g}" for name, value in table.iloc[row].items())
             raise InputError(f"The function gave {self.outputs[k]} = {values[row, k]} at {where}.")
         return values.reshape(*cube.shape[:-1], -1)
+
+    def of_outputs(self, wanted: BoolArray) -> "Problem":
+        """Return the problem of some outputs only, for its values."""
+        return Problem(self._quick.select(list(compress(self.outputs, wanted))), seed=self.seed)
 
     @cached_property
     def _quick(self) -> Simulator:
