@@ -34,7 +34,8 @@ class Match:
         self.prior_values, own = (np.asarray(each)[:, forward.mapping.argmax(axis=0)] for each in self._survey)
         if not np.isfinite(self.prior_values).all(axis=1).any():
             raise InputError("The model gives no value for the observed outputs at any input that was tried.")
-        self._local = bool((np.nan_to_num(own) > _SLIGHT * self.measurement_sd).any())
+        self._largest_sd = np.nan_to_num(own).max(axis=0)
+        self._local = bool((self._largest_sd > _SLIGHT * self.measurement_sd).any())
         # Three sds hold 95% of any one-humped error (Pukelsheim). The worst of many normal ones needs more.
         self.cutoff = max(3.0, float(ndtri(1 - 0.025 / len(y))))
 
@@ -111,9 +112,17 @@ class Match:
     @cached_property
     def not_ruled_out(self) -> Sample:
         """The prior, cut to where no observation is implausible. Its evidence is the share that is left."""
+        widest = np.hypot(self.measurement_sd, 2 * self._largest_sd)
 
         def score(inputs: FloatArray) -> FloatArray:
-            return np.asarray(self.implausibility(inputs).max(axis=1) / self.cutoff)
+            """The emulator's sd is most of the cost, so it is found only where it could decide."""
+            if not self._local:
+                return np.asarray(self.implausibility(inputs).max(axis=1) / self.cutoff)
+            misses = np.fmin(np.abs(self.y - self.predicted(inputs, False)[0]), 1e100) / self.cutoff
+            scores = (misses / np.maximum(self.measurement_sd, 1e-100)).max(axis=1)
+            if (open_ := (scores > 1) & (misses <= widest).all(axis=1)).any():
+                scores[open_] = self.implausibility(inputs[open_]).max(axis=1) / self.cutoff
+            return np.asarray(scores)
 
         return temper(score, self.prior, bounded, self._rng(2), 1, self._progress, rough=True)
 
