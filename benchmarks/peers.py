@@ -90,7 +90,7 @@ def main():
 
     for base in (4096, 32768):
         fixed = Sampling(tolerance=1e-12, most_samples=14 * base)
-        seconds = best(lambda fixed=fixed: variance_table(Problem(model, study), fixed))[0]
+        seconds = best(lambda fixed=fixed: variance_table(Problem(model), fixed))[0]
         report(
             f"Sobol indices of three outputs, {14 * base:,} samples",
             seconds,

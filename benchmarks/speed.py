@@ -53,7 +53,6 @@ JOBS = [  # a command, and the same job from Python; t is the table that the com
     (f"cohort {PAIR} --patients 1000 --out o.csv", f"eis.cohort({PAIR.split()}, 1000)"),
     (f"cohort {PAIR} --patients 1000000 --out o.parquet", f"eis.cohort({PAIR.split()}, 10**6)"),
     (f"cohort {PAIR} --patients 1000000 --noise-sd 0.01 --out o.parquet", None),
-    (f"cohort {PAIR} --patients 10000000 --out o.parquet", None),
     ("roc cohort2000.csv --label tissue --out o", "eis.roc(t, label='tissue')"),
     ("roc cohort2000000.parquet --label tissue --out o", "eis.roc(t, label='tissue')"),
     ("classify cohort2000.csv --label tissue --out o", "eis.classify(t, label='tissue')"),

@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: python -m pip install --prefer-binary ".[test]"
+      - run: python -m pip install ".[test]"
       - run: pytest -n 2
       - run: eis-emulator study --out results
 

@@ -25,7 +25,9 @@ def train(
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Emulate the complex spectrum, and the cell and follicle indices, too.")
     ] = False,
-    quick: Annotated[bool, typer.Option("--quick", help="Try two models, and not twenty: ten times as fast.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Try two models, and not twenty: 5 to 10 times as fast.")
+    ] = False,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
 ) -> None:

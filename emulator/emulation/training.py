@@ -49,7 +49,7 @@ def train(
     A study names the inputs and their ranges, and the outputs. Without one, the outputs are `outputs` or else Z1, Z14
     and fmid, and the inputs are `inputs` or else the other numeric columns. `spectrum` adds the whole complex spectrum
     and the cell and follicle indices. `failed` lists the values that mark a failed run; by default they are looked for.
-    `quick` tries two models in place of about twenty, in a tenth of the time.
+    `quick` tries two models in place of about twenty, in a fifth to a tenth of the time.
     """
     loaded = None if study is None else load_study(study)
     name = loaded.name if loaded else "emulator" if isinstance(runs, pd.DataFrame) else Path(runs).stem

@@ -1,6 +1,5 @@
 """The classifiers that scikit-learn lacks, built from its parts."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.special import log_softmax
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
@@ -23,6 +21,7 @@ from emulator.core.arrays import FloatArray, IntArray
 from emulator.core.errors import InputError
 from emulator.separability import steps
 from emulator.separability.ratios import Components
+from emulator.separability.transforms import quiet_fits
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
@@ -37,8 +36,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"{type(self).__name__} needs two classes or more, and was given one class.")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # the iterations are bounded on purpose
+        with quiet_fits():
             self.steps_ = self._fit(values, classes)
         return self
 

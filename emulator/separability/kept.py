@@ -1,6 +1,5 @@
 """Trained classifiers with all that they need to call new rows, and their file."""
 
-import warnings
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +11,7 @@ from emulator.separability.calls import Trained, train
 from emulator.separability.familiar import Familiar
 from emulator.separability.scoring import Classes
 from emulator.separability.steps import holds_rows
+from emulator.separability.transforms import quiet_fits
 from emulator.separability.validation import Classification
 from emulator.separability.votes import fair_rules
 from emulator.spectra.instrument import Instrument
@@ -46,7 +46,7 @@ class Classifiers(Record):
         def fitted(name: str) -> Trained:
             return train(name, found.models[name], samples, rules, found.sensitivity, found.seed)
 
-        with warnings.catch_warnings():  # as in `classify`
+        with quiet_fits():
             models = dict(zip(found.models, on_all_cores(fitted, list(found.models)), strict=True))
         return cls(
             columns=list(samples.columns),

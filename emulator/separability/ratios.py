@@ -5,7 +5,6 @@ logarithms, the standardised ratios are R = L B, where column (i, j) of B is (e�
 depend on R only through R Rᵀ = L (B Bᵀ) Lᵀ, so the p columns of L (B Bᵀ)^½ give exactly the same ones.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from emulator.core import limits
 from emulator.core.arrays import FloatArray, IntArray
 from emulator.core.errors import InputError, suggest
 from emulator.separability import steps
-from emulator.separability.transforms import LogShares, Transform
+from emulator.separability.transforms import LogShares, Transform, quiet_fits
 
 REDUCTIONS = ("pls", "pca")
 COMPONENTS = 9  # as in the ion-ratio paper
@@ -92,8 +91,7 @@ class Components(Transform):
         centred = values - values.mean(axis=0)
         count = max(1, min(self.count, np.linalg.matrix_rank(centred, rtol=1e-7)))
         if self.method == "pls":
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "y residual is constant")  # the spare components come out as zeros
+            with quiet_fits():
                 target = np.eye(classes.max() + 1)[classes] if classes.max() > 1 else 1.0 * classes
                 model = PLSRegression(count, scale=False).fit(values, target)
             # A component's sign is arbitrary. Fixing it lets the scores of different folds share a plot.

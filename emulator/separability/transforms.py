@@ -1,15 +1,28 @@
 """Steps that prepare features. Each learns from the training rows alone."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from emulator.core.arrays import FloatArray, IntArray
 from emulator.core.errors import InputError
 from emulator.separability import steps
+
+
+@contextmanager
+def quiet_fits() -> Iterator[None]:
+    """Enter it around threads too, since they put the filters back in no order."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the iterations are bounded on purpose
+        warnings.filterwarnings("ignore", "y residual is constant")  # PLS's spare components come out as zeros
+        yield
 
 
 class Transform(TransformerMixin, BaseEstimator):

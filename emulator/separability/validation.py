@@ -1,6 +1,5 @@
 """Cross-validation in which nothing is learnt from the rows being scored, nor from others of their group."""
 
-import warnings
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -31,6 +30,7 @@ from emulator.separability.scoring import (
     score_table,
     vote_table,
 )
+from emulator.separability.transforms import quiet_fits
 from emulator.separability.votes import RULES, fair_rules
 from emulator.tables import opened
 from emulator.tables.roles import Group
@@ -135,7 +135,7 @@ def classify(
             calls[name].thresholds[each][held] = threshold
 
     jobs = list(product(models, range(count)))
-    with warnings.catch_warnings():  # each fit changes the filters, and threads would not put them back in order
+    with quiet_fits():
         list(progress(on_all_cores(one, jobs), len(jobs), "Cross-validating"))
 
     notes = [f"{count}-fold cross-validation" + (f", as a class is too small for {folds}." if count < folds else ".")]
