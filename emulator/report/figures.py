@@ -87,12 +87,8 @@ def _of_unknowns(r: StudyResults) -> Iterator[_Layout]:
             yield f"robustness-{k}", [(title, partial(uncertainty.auc_ranges, ranges))], 1, (4.2, 3.1)
             yield f"drivers-{k}", [(title, partial(uncertainty.driver_bars, drivers))], 1, (4.2, 3.1)
         for table, draw in _CALIBRATED.items():
-            yield (
-                table.replace("_", "-"),
-                [("Calibrated", partial(draw, own(table)))] * bool(len(own(table))),
-                1,
-                (4.2, 3.1),
-            )
+            title = "" if table == "calibrated_check" else "Calibrated"  # the check has its legend there
+            yield (table.replace("_", "-"), [(title, partial(draw, own(table)))] * bool(len(own(table))), 1, (4.2, 3.1))
         for k, name in enumerate(r.distinct("sweep", "input", comparison=group), 1):
             curves = partial(uncertainty.sweep_curves, own("sweep", input=name), name)
             yield f"sweep-{k}", [(input_words(name).removeprefix("the ").capitalize(), curves)], 1, (4.2, 4.0)
