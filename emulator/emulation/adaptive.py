@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from emulator.core import limits
 from emulator.core.arrays import FloatArray
@@ -69,6 +68,7 @@ def likely_to_succeed(model: Emulator, candidates: pd.DataFrame) -> pd.DataFrame
     """Drop the candidates that resemble failed runs. Trees find the few inputs that failure depends on."""
     if not len(model.failed):
         return candidates
+    from scipy.stats import rankdata
     from sklearn.ensemble import ExtraTreesRegressor
 
     ranks = rankdata(np.vstack([model.failed, model.runs, model.checked(candidates)]), axis=0)

@@ -12,6 +12,7 @@ from emulator.core.arrays import BoolArray, FloatArray, IntArray
 from emulator.separability import auc, balanced_threshold, make_classifier, roc, steps
 from emulator.separability.estimators import SupportVectorMachine
 from emulator.separability.transforms import scaled_logs
+from emulator.spectra.descriptors import log_polar
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,7 @@ class Recipe:
 
     def values(self, patients: pd.DataFrame) -> FloatArray:
         values = patients[list(self.columns)].to_numpy(float)
-        if not self.polar:
-            return values
-        real, imaginary = np.hsplit(values, 2)
-        return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
+        return log_polar(values) if self.polar else values
 
     def trained(self, patients: pd.DataFrame, calibrated: bool = False) -> "Trained":
         """Unless it is `calibrated`, an SVM gives its margin. That ranks as its probability does, from one fit."""

@@ -30,7 +30,7 @@ class Fit:
         u = self._u = kernel.warped(t)
         self._arguments = [term.left(u) @ term.right(u) for term in kernel.terms]
         self._correlations = [term.correlation(s.copy()) for term, s in zip(kernel.terms, self._arguments, strict=True)]
-        plane = np.concatenate([u, np.ones((len(u), 1))], axis=1)
+        plane = self._plane = np.concatenate([u, np.ones((len(u), 1))], axis=1)
         covariance = (_UNIT**2 * kernel.trend * plane) @ plane.T
         for term, correlation in zip(kernel.terms, self._correlations, strict=True):
             covariance += _UNIT**2 * term.variance * correlation
@@ -55,7 +55,7 @@ class Fit:
         """
         kernel, u, t, blocks = self.kernel, self._u, self.t, self.parameters.blocks
         pull, alpha, scale = self._by_covariance, self._typical_weights(), _UNIT**2 / self.y.shape[1]
-        plane, trace = np.concatenate([u, np.ones((len(u), 1))], axis=1), np.trace(pull)
+        plane, trace = self._plane, np.trace(pull)
         pulled, noise = pull @ plane, np.exp(blocks["noise"])
         gradient = {"noise": noise * trace, "trend": kernel.trend * (np.vdot(plane, pulled) + JITTER * trace)}
         moves = {"noise": noise * alpha, "trend": kernel.trend * (plane @ (plane.T @ alpha) + JITTER * alpha)}

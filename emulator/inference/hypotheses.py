@@ -19,6 +19,7 @@ from emulator.core.errors import InputError
 from emulator.inference.likelihood import Likelihood, error_covariance, held_out, smooth
 from emulator.inference.readings import Reading
 from emulator.simulation.simulator import Simulator
+from emulator.spectra.descriptors import log_polar
 from emulator.spectra.measurement import MeasurementError
 from emulator.study.inputs import normal_scores
 from emulator.study.study import Study
@@ -70,8 +71,8 @@ class Hypothesis:
         if values.shape[1] > count:
             misses = errors * 2  # unless the runs of the two parts can be paired
             if len({len(each) for each in observed}) == 1:
-                misses = list((_polar(np.transpose(predicted)) - _polar(np.transpose(observed))).T)
-            views[1] = View(_polar(values), error_covariance(misses))
+                misses = list((log_polar(np.transpose(predicted)) - log_polar(np.transpose(observed))).T)
+            views[1] = View(log_polar(values), error_covariance(misses))
         return cls(model, z, *views)  # type: ignore[arg-type]
 
     @property
@@ -81,7 +82,7 @@ class Hypothesis:
     def values(self, z: FloatArray, reading: Reading) -> FloatArray:
         """Return the spectra at other inputs, in the reading's form."""
         if reading.polar:
-            return _polar(_parts(self.model, z))
+            return log_polar(_parts(self.model, z))
         return _logs(_parts(self._real_parts, z))
 
     @cached_property
@@ -131,11 +132,6 @@ def _parts(model: Simulator, z: FloatArray) -> FloatArray:
 
 def _logs(real: FloatArray) -> FloatArray:
     return np.log(np.maximum(real, 1e-300))
-
-
-def _polar(parts: FloatArray) -> FloatArray:
-    real, imaginary = np.hsplit(parts, 2)
-    return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
 
 
 @lru_cache(maxsize=16)

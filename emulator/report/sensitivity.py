@@ -119,9 +119,8 @@ def save_curves(convergence: pd.DataFrame, main_effects: pd.DataFrame, outputs: 
             second = "sobol_total" if "sobol_total" in set(convergence["method"]) else "spearman"
             convergence_curves(convergence, output, second, ax=axes[len(outputs) + k])
             main_effect_curves(main_effects, output, ax=axes[2 * len(outputs) + k])
-        if (
-            convergence["input"].nunique() <= _MOST_INPUTS
-        ):  # every panel then has the same legend, and one a row will do
+        # Where every panel shows all the inputs, one legend a row will do.
+        if convergence["input"].nunique() <= _MOST_INPUTS:
             for ax in (ax for k, ax in enumerate(axes, 1) if k % len(outputs)):
                 if legend := ax.get_legend():
                     legend.remove()

@@ -103,7 +103,8 @@ class Command(_Own):
 
     @cached_property
     def identity(self) -> dict[str, object]:
-        files = {_key(path): [path.stat().st_size, digest(path)] for path in (*self._program, *self.files)}
+        paths = dict.fromkeys([*self._program, *self.files])
+        files = {_key(path): [path.stat().st_size, digest(path)] for path in paths}
         return {"command": [word.removeprefix("./") for word in self.typed], **files}
 
     def only_logged(self, differing: Mapping[str, Any]) -> bool:

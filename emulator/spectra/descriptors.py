@@ -96,3 +96,9 @@ def _noted(conditions: dict[str, NDArray[np.bool_]]) -> Notes:
     cases, places = np.unique(sum(2**k * each for k, each in enumerate(conditions.values())), return_inverse=True)
     texts = ["; ".join(note for k, note in enumerate(conditions) if case >> k & 1) for case in cases]
     return np.array(texts, object)[places]
+
+
+def log_polar(parts: FloatArray) -> FloatArray:
+    """Turn columns of real parts and then imaginary parts into log |Z| and then the phase."""
+    real, imaginary = np.hsplit(parts, 2)
+    return np.hstack([np.log(np.hypot(real, imaginary)), np.arctan2(imaginary, real)])
