@@ -100,7 +100,7 @@ def _called(kept: Classifiers, table: pd.DataFrame, training: Samples | None) ->
 
     keys = named[[name for name in dict.fromkeys((group, kept.unit, kept.label)) if name in named]]
     labels, names = levels(keys[kept.label]) if kept.label in keys else (np.full(len(table), -1), [])
-    truth = np.array([*(_class_of(name, kept, training) for name in names), -1])[labels]
+    truth = np.array([*(_class_of(name, kept) for name in names), -1])[labels]
     if unseen := [name for k, name in enumerate(names) if (truth[labels == k] < 0).all()]:
         notes.append(f"Blind rows called but not scored, as training had no such class: {listed(unseen)}.")
     groups = group_numbers(keys, group)
@@ -157,8 +157,8 @@ def _mixed(units: IntArray, truth: IntArray) -> bool:
     return len(np.unique(subdivide(units, truth + 1)[truth >= 0])) > len(np.unique(units[truth >= 0]))
 
 
-def _class_of(name: str, kept: Classifiers, training: Samples | None) -> int:
-    known = {key(each): 0 for each in (training.negatives if training else ())}
+def _class_of(name: str, kept: Classifiers) -> int:
+    known = {key(each): 0 for each in kept.negatives}
     return (known | {key(each): k for k, each in enumerate(kept.names)}).get(key(name), -1)
 
 

@@ -29,6 +29,7 @@ class Classifiers(Record):
     length_unit: str | None = None
     label: str
     names: list[str]
+    negatives: tuple[str, ...] = ()  # the labels that the first of two names stands for
     share: float
     prevalence: float | None
     group: str | None
@@ -56,6 +57,7 @@ class Classifiers(Record):
             length_unit=samples.length_unit,
             label=samples.label,
             names=list(samples.names),
+            negatives=samples.negatives,
             share=found.classes.share,
             prevalence=found.classes.prevalence,
             group=samples.group,

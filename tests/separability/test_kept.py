@@ -183,3 +183,17 @@ def test_a_placeholder_is_no_label_by_which_to_vote(glands):
     called = call_blind(quickly(glands[:240]), glands[240:].drop(columns="gland").assign(tissue="pending"))
     assert called.votes.empty
     assert "--unit" in called.notes[-1]
+
+
+def test_a_saved_classifier_knows_the_labels_that_make_up_the_rest(tmp_path):
+    def table(seed):
+        kinds = np.tile(["ill", "well", "cyst"], 40)
+        x = np.random.default_rng(seed).normal(size=(120, 2)) + 2 * (kinds == "ill")[:, None]
+        return pd.DataFrame(x, columns=["a", "b"]).assign(kind=kinds, patient=100 * seed + np.arange(120) // 6)
+
+    trained = classify(table(1), label="kind", positive="ill", group="patient", classifiers="qda")
+    save_classifiers(trained, tmp_path / "kept.json")
+    applied, blind = apply(tmp_path / "kept.json", table(2)), call_blind(trained, table(2))
+    assert len(applied.votes)
+    pd.testing.assert_frame_equal(applied.predictions, blind.predictions)
+    pd.testing.assert_frame_equal(applied.scores, blind.scores)
