@@ -5,20 +5,20 @@ from collections.abc import Generator, Mapping
 from emulator.campaign.cluster import run_on_cluster
 from emulator.campaign.journal import Journal, open_journal
 from emulator.campaign.local import run_locally
-from emulator.campaign.runs import Case, Function, Run
+from emulator.campaign.runs import Function, Run
 from emulator.core.errors import InputError
 
 __all__ = ["Journal", "Run", "open_journal", "run_campaign"]
 
 
-def run_campaign(
+def run_campaign[Case](
     function: Function[Case],
     cases: Mapping[int, Case],
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout: float | None = None,
-) -> Generator[Run, None, None]:
+) -> Generator[Run]:
     """Yield a run for each case, under the case's key, in the order in which they finish.
 
     The work is shared among `jobs` processes (by default one a core), or among the workers of the Dask scheduler at

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread
+from emulator.campaign.runs import Function, Run, attempt, keep_to_one_thread
 from emulator.core.errors import InputError
 
 CONNECT_SECONDS = 5
 _IN_FLIGHT = 4096  # enough for any cluster's cores, and few enough to spare the scheduler
 
 
-def run_on_cluster(function: Function[Case], cases: Mapping[int, Case], address: str) -> Generator[Run, None, None]:
+def run_on_cluster[Case](function: Function[Case], cases: Mapping[int, Case], address: str) -> Generator[Run]:
     if not cases:
         return
     with _connect(address) as client:
@@ -26,7 +26,7 @@ def run_on_cluster(function: Function[Case], cases: Mapping[int, Case], address:
             ) from None
 
 
-def _run_through(client: Any, function: Function[Case], cases: Mapping[int, Case]) -> Iterator[Run]:
+def _run_through[Case](client: Any, function: Function[Case], cases: Mapping[int, Case]) -> Iterator[Run]:
     from distributed import KilledWorker, as_completed
 
     waiting, ids = iter(cases), {}
@@ -68,6 +68,6 @@ def _connect(address: str) -> Iterator[Any]:
             client.close()  # type: ignore[no-untyped-call]
 
 
-def _attempt(function: Function[Case], run_id: int, case: Case) -> Run:
+def _attempt[Case](function: Function[Case], run_id: int, case: Case) -> Run:
     keep_to_one_thread()
     return attempt(function, run_id, case)

@@ -22,7 +22,7 @@ from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 
 from emulator.campaign.programs import end_family
-from emulator.campaign.runs import Case, Function, Run, attempt, keep_to_one_thread, overran
+from emulator.campaign.runs import Function, Run, attempt, keep_to_one_thread, overran
 from emulator.core import limits
 from emulator.core.cores import MOST_WORKERS, cores
 from emulator.core.errors import InputError
@@ -32,9 +32,9 @@ from emulator.core.errors import InputError
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
 
 
-def run_locally(
+def run_locally[Case](
     function: Function[Case], cases: Mapping[int, Case], jobs: int | None, timeout: float | None = None
-) -> Generator[Run, None, None]:
+) -> Generator[Run]:
     if jobs is None:
         jobs = cores()
     if jobs < 1:
@@ -47,9 +47,9 @@ def run_locally(
             yield from _run_in_workers(function, cases, min(jobs, len(cases), MOST_WORKERS), timeout or inf)
 
 
-def _run_in_workers(
+def _run_in_workers[Case](
     function: Function[Case], cases: Mapping[int, Case], jobs: int, timeout: float
-) -> Generator[Run, None, None]:
+) -> Generator[Run]:
     context = multiprocessing.get_context("fork") if START_METHOD == "fork" else loky.backend.get_context("loky")
     waiting, crashed = deque(cases), set()
     workers: dict[Connection, Any] = {}
@@ -79,7 +79,7 @@ def _run_in_workers(
         try:
             if pipe.poll():
                 return cast(Run, pipe.recv())
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             workers[pipe].join(1)
             status = dismiss(pipe)
             if run_id in crashed:
@@ -107,7 +107,7 @@ def _run_in_workers(
             dismiss(pipe)
 
 
-def _serve(function: Function[Case], pipe: Connection, parent: int, own_group: bool) -> None:
+def _serve[Case](function: Function[Case], pipe: Connection, parent: int, own_group: bool) -> None:
     if own_group and sys.platform != "win32":  # by which a timeout finds what the run has started and let go of
         os.setpgid(0, 0)
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the parent's to handle

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-Case = TypeVar("Case")
-Function = Callable[[Case], Mapping[str, float]]
+type Function[Case] = Callable[[Case], Mapping[str, float]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ def overran(timeout: float | None) -> str:
     return f"The run timed out after {timeout:g} s."
 
 
-def attempt(function: Function[Case], run_id: int, case: Case) -> Run:
+def attempt[Case](function: Function[Case], run_id: int, case: Case) -> Run:
     try:
         return Run(run_id, {name: float(value) for name, value in function(case).items()})
     except (Exception, SystemExit) as error:

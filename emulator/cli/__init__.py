@@ -80,7 +80,7 @@ def _program(
 
 def _with_jobs(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the option --jobs, unless it has its own, and keep it to that many cores."""
-    signature = inspect.signature(command, eval_str=True)
+    signature = inspect.signature(command)
     added = inspect.Parameter("jobs", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=options.Jobs)
     own = "jobs" in signature.parameters
 

@@ -51,7 +51,7 @@ def measure(
     )  # fmt: skip
     counts = {"rows": 0, "images": 0}
 
-    def counted() -> Iterator["pd.DataFrame"]:
+    def counted() -> Iterator[pd.DataFrame]:
         for chunk in chunks:
             counts.update(rows=counts["rows"] + len(chunk), images=counts["images"] + chunk["image"].nunique())
             yield chunk

@@ -1,15 +1,11 @@
 """What commands print and write."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
-
-T = TypeVar("T")
 
 
 def result_names(tables: str, figures: str = "") -> list[str]:
@@ -34,7 +30,7 @@ def show(table: pd.DataFrame, most: int = 40) -> None:
         print(f"… and {len(table) - most:,} more rows")
 
 
-def progress(items: Iterable[T], total: int | None, description: str) -> Iterator[T]:
+def progress[T](items: Iterable[T], total: int | None, description: str) -> Iterator[T]:
     """Pass items through, with a progress bar where there is a terminal to draw it on."""
     from rich.console import Console
     from rich.progress import track

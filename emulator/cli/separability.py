@@ -1,7 +1,5 @@
 """The commands on labelled tables: `roc`, `classify` and `apply`."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal

@@ -36,7 +36,7 @@ def _read(
     cell_constant: float | None,
     saline: Path | None,
     conductivity: float | None,
-) -> "Spectra":
+) -> Spectra:
     from emulator.spectra.files import read_spectra
     from emulator.spectra.resistivity import resistivity
 
@@ -47,7 +47,7 @@ def _read(
     return spectra
 
 
-def _split(sources: list[str], study: list[str] | None = None) -> tuple[list[str], list["Simulator"]]:
+def _split(sources: list[str], study: list[str] | None = None) -> tuple[list[str], list[Simulator]]:
     """Tell spectra from models. After the first, what is not a file or a folder, or holds JSON, is a model."""
     from emulator.emulation.loading import simulators
     from emulator.study.files import BUILT_IN, SURGERY_STUDIES

@@ -42,7 +42,7 @@ class Comparison:
         table = pd.concat(chunks, ignore_index=True)
         return table.assign(positive=table["tissue"] == self.positive)
 
-    def with_members(self, members: Iterable[Simulator]) -> "Comparison":
+    def with_members(self, members: Iterable[Simulator]) -> Comparison:
         return replace(self, members=tuple(members))
 
 

@@ -25,9 +25,7 @@ class GivenInputs:
     rows: pd.DataFrame
 
     @classmethod
-    def of(
-        cls, table: pd.DataFrame, model: Simulator, tissues: Sequence[str], rng: np.random.Generator
-    ) -> "GivenInputs":
+    def of(cls, table: pd.DataFrame, model: Simulator, tissues: Sequence[str], rng: np.random.Generator) -> GivenInputs:
         """Take the rows of the model's own tissue, which is one of the cohort's `tissues`."""
         study = model.population
         scalars = list(dict.fromkeys([*study.inputs, *study.uncertain.fixed]))

@@ -87,7 +87,7 @@ class Worlds:
         if self._given is not None:
             return self._given
         cube = qmc.Sobol(len(self._unknowns), rng=np.random.default_rng(0)).random_base2(14)
-        return self.from_independent(normal_scores(cube)).z
+        return np.asarray(self.from_independent(normal_scores(cube)).z)
 
     @property
     def names(self) -> list[str]:
@@ -100,7 +100,8 @@ class Worlds:
     @cached_property
     def correlation(self) -> FloatArray:
         """That of the z_world. A correlated pair is as correlated between worlds as between patients."""
-        keys, matrix = list(self._unknowns), np.eye(len(self._unknowns))
+        keys: list[_Key | None] = list(self._unknowns)
+        matrix = np.eye(len(keys))
         for study in reversed(self._studies):  # so that the first to state one decides it
             own, shared, latent = _keys(study), _shares(study), study.uncertain.latent_correlation
             overlap = np.sqrt(np.outer(shared, shared)) + np.sqrt(np.outer(1 - shared, 1 - shared))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, ValidationError
@@ -17,8 +17,6 @@ from emulator.core.arrays import FloatArray
 from emulator.core.errors import InputError
 from emulator.core.files import atomic_write
 from emulator.core.schema import explain
-
-_T = TypeVar("_T")
 
 
 def _unpack(stored: Any) -> FloatArray:
@@ -56,7 +54,7 @@ class Format:
         with atomic_write(path) as temporary:
             temporary.write_text(json.dumps(head | {self.key: content}, separators=(",", ":")) + "\n", encoding="utf-8")
 
-    def read(self, path: Path, restore: Callable[[dict[str, Any]], _T]) -> _T:
+    def read[T](self, path: Path, restore: Callable[[dict[str, Any]], T]) -> T:
         limits.require_at_most(path.stat().st_size, limits.EMULATOR_BYTES, f"bytes in the {self.key} file {path}")
         try:
             document = json.loads(path.read_bytes())

@@ -109,7 +109,7 @@ def _read(folder: Path) -> list[_Entry]:
     try:
         entries = [_Entry(**entry) for entry in json.loads((folder / MANIFEST).read_bytes())]
         return [entry for entry in entries if not (Path(entry.name).anchor or ".." in Path(entry.name).parts)]
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return []
 
 

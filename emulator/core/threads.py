@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be limited)
@@ -17,8 +17,6 @@ from emulator.core.cores import cores, threads
 # joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
 
-_T = TypeVar("_T")
-_R = TypeVar("_R")
 _MOST_PROCESSES = 8  # each holds its own libraries and emulators, so further cores are used as threads
 
 
@@ -33,7 +31,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limit
 
 
-def on_all_cores(function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
+def on_all_cores[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield the function of each item in order, from threads. It suits work that is mostly in compiled code."""
     with one_blas_thread(), ThreadPoolExecutor(threads()) as pool:
         try:
@@ -42,7 +40,7 @@ def on_all_cores(function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[
             pool.shutdown(cancel_futures=True)  # or an interrupt would wait for them all
 
 
-def in_processes(tasks: Sequence[Callable[[], _R]]) -> Iterator[_R]:
+def in_processes[R](tasks: Sequence[Callable[[], R]]) -> Iterator[R]:
     """Yield each task's result in order, from processes that share the cores. It suits work that is mostly Python."""
     from joblib import Parallel, delayed, parallel_config
 

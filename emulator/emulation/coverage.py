@@ -1,7 +1,5 @@
 """The distributions under which an emulator may be used: its study's, another that it covers, or assumed ones."""
 
-from __future__ import annotations
-
 from itertools import combinations
 from math import isnan
 from typing import TYPE_CHECKING

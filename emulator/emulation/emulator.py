@@ -117,7 +117,7 @@ class Emulator(Simulator):
             }
         return replace(self, processes=self.processes | thin)
 
-    def draw(self, seed: int = 0) -> "Draw":
+    def draw(self, seed: int = 0) -> Draw:
         """Return one posterior draw, which stands wherever the emulator does."""
         return Draw(model=self, seed=seed, name=self.name, inputs=self.inputs, outputs=self.outputs, study=self.study)
 
@@ -163,7 +163,7 @@ class Emulator(Simulator):
             wrong = (x < low - slack) | (x > high + slack)
             fault = "is outside the trained range, {:g} to {:g}. Check its units. `predict` can --extrapolate"
         if wrong.any():
-            row, k = np.argwhere(wrong)[0]
+            row, k = np.argwhere(wrong)[0].tolist()
             fault = fault.format(low[k], high[k])
             raise InputError(f"row {table.index[row]}, column '{self.inputs[k]}': {x[row, k]:g} {fault}.")
         if self.fixed and table.shape[1] > len(self.inputs):

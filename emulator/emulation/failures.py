@@ -42,7 +42,7 @@ def _coded(name: str, values: FloatArray) -> BoolArray:
     for end, inwards in ((0, distinct[1:]), (-1, distinct[-2::-1])):
         apart = distinct[end] < 0 < inwards[0] or abs(inwards[0] - distinct[end]) > np.ptp(inwards)
         if distinct[end] and sizes[end] > 2 and apart and len(inwards) > 0.8 * (len(rest) - sizes[end]):
-            raise _unclear(name, distinct[end], sizes[end])
+            raise _unclear(name, distinct[end], int(sizes[end]))
     codes, counts = np.unique(values[usual], return_counts=True)
     for code, count in zip(codes, counts, strict=True):
         gap = np.abs(distinct - code).min()
@@ -54,7 +54,7 @@ def _coded(name: str, values: FloatArray) -> BoolArray:
         if outside and (other_sign or far or (count > 2 and gap > 3 * reach)):
             marked |= values == code
         elif not outside and count > max(2, len(values) / 50) and len(distinct) > 0.9 * len(rest):
-            raise _unclear(name, code, count)
+            raise _unclear(name, code, int(count))
     return marked
 
 

@@ -161,7 +161,8 @@ def of_worlds(summaries: Summaries, discrepancy_sd: float, seed: int, progress: 
     areas = check["statistic"] == "auc"
     check.loc[areas, ["low", "high"]] = check.loc[areas, ["low", "high"]].clip(0, 1)
     check["emulator_sd"] = np.median(found.match.predicted(nearest[:1024], local=True)[1], axis=0)
-    return _result(found.match, lambda x: found.worlds(x).table(), ndtr(found.worlds(nearest).z), check, ())
+    places = np.asarray(ndtr(found.worlds(nearest).z))
+    return _result(found.match, lambda x: found.worlds(x).table(), places, check, ())
 
 
 def _result(

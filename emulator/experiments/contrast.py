@@ -52,7 +52,7 @@ class Contrast:
         patients: int,
         error: MeasurementError | None,
         seed: int,
-    ) -> "Contrast":
+    ) -> Contrast:
         labels = list(dict.fromkeys(model.population.label for model in members))
         if len(labels) < 2:
             raise InputError(f"Two tissues are needed, and these models have only {listed(labels)}.")
@@ -111,7 +111,9 @@ class Contrast:
             truth = rows["positive"].to_numpy()
             for index in self.indices:
                 known = rows[index].notna().to_numpy()
-                yield Score(against, index, "none", rows[index].to_numpy()[known], truth[known], np.nan, (~known).sum())
+                yield Score(
+                    against, index, "none", rows[index].to_numpy()[known], truth[known], np.nan, int((~known).sum())
+                )
             for name in self.recipes:
                 for version, classifiers in (versions | {"transferred": self.transferred}).items():
                     classifier, threshold = classifiers[against, name]

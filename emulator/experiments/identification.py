@@ -132,7 +132,7 @@ def _grouped(labels: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, li
     groups = np.arange(len(labels))
     if columns:
         groups = reduce(subdivide, (group_numbers(labels, find_column(labels, name)) for name in columns))
-        limits.require_at_most(np.bincount(groups).max(), limits.PLACEMENTS, "placements in one group")
+        limits.require_at_most(int(np.bincount(groups).max()), limits.PLACEMENTS, "placements in one group")
         if blank := labels[[find_column(labels, name) for name in columns]].isna().any(axis=1).sum():
             caution(f"Spectra with a blank {listed(columns)}, which each stand alone: {blank:,}.")
         if "file" in labels:

@@ -40,11 +40,11 @@ class Recipe:
         values = patients[list(self.columns)].to_numpy(float)
         return log_polar(values) if self.polar else values
 
-    def trained(self, patients: pd.DataFrame, calibrated: bool = False) -> "Trained":
+    def trained(self, patients: pd.DataFrame, calibrated: bool = False) -> Trained:
         """Unless it is `calibrated`, an SVM gives its margin. That ranks as its probability does, from one fit."""
         return self.fitted(self.values(patients), patients["positive"].to_numpy(np.intp), calibrated)
 
-    def fitted(self, values: FloatArray, classes: IntArray, calibrated: bool = False) -> "Trained":
+    def fitted(self, values: FloatArray, classes: IntArray, calibrated: bool = False) -> Trained:
         pipeline = make_classifier(self.classifier, ratios=self.ratios)
         if self.ratios:
             chain = steps.of(pipeline[:-1].fit(values, classes))
@@ -57,7 +57,7 @@ class Recipe:
             return Trained(self, [*chain, model.margins(prepared, classes)])
         return Trained(self, chain + steps.of(model.fit(prepared, classes)))
 
-    def with_threshold(self, patients: pd.DataFrame) -> tuple["Trained", float]:
+    def with_threshold(self, patients: pd.DataFrame) -> tuple[Trained, float]:
         trained = self.trained(patients)
         return trained, balanced_threshold(trained(patients), patients["positive"].to_numpy())
 

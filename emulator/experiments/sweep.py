@@ -36,7 +36,7 @@ class Sweep:
     points: dict[float, tuple[list[Simulator], list[dict[str, float]]]]
 
     @classmethod
-    def of(cls, members: Sequence[Simulator], name: str, values: Sequence[float], find: Find) -> "Sweep":
+    def of(cls, members: Sequence[Simulator], name: str, values: Sequence[float], find: Find) -> Sweep:
         """Without `values`, take nine across the range that the members share."""
         affected = [model for model in members if model.population.depends_on(name)]
         if not affected:

@@ -25,18 +25,16 @@ class Start:
     y_scaling: Scaling
     parameters: Hyperparameters
 
-    def extended(self, structure: Structure) -> "Start":
+    def extended(self, structure: Structure) -> Start:
         return self.at(self.parameters.extended(structure))
 
-    def shaped(self, shape: Shape) -> "Start":
+    def shaped(self, shape: Shape) -> Start:
         return self.at(replace(self.parameters, shape=shape))
 
-    def at(self, parameters: Hyperparameters) -> "Start":
+    def at(self, parameters: Hyperparameters) -> Start:
         return Start(self.x_scaling, self.y_scaling, parameters)
 
-    def fitted(
-        self, x: FloatArray, y: FloatArray, rows: slice | BoolArray = slice(MOST), steps: int = 80
-    ) -> "Candidate":
+    def fitted(self, x: FloatArray, y: FloatArray, rows: slice | BoolArray = slice(MOST), steps: int = 80) -> Candidate:
         """Fit the hyperparameters to some rows, and condition on them all."""
         t, standard = self.x_scaling.forward(x), self.y_scaling.forward(y)
         found = fit(self.parameters, t[rows], standard[rows], steps)

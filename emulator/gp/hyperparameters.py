@@ -26,11 +26,11 @@ class Hyperparameters:
     blocks: dict[str, FloatArray]
 
     @classmethod
-    def start(cls, dimensions: int, shape: Shape, rate: float = -1.2, noise: float = -6.0) -> "Hyperparameters":
+    def start(cls, dimensions: int, shape: Shape, rate: float = -1.2, noise: float = -6.0) -> Hyperparameters:
         blocks = {"noise": [noise], "trend": [-1.0], "variance 0": [0.0], "rates 0": [rate] * dimensions}
         return cls(shape, (np.arange(dimensions),), {name: np.array(block) for name, block in blocks.items()})
 
-    def extended(self, structure: Structure) -> "Hyperparameters":
+    def extended(self, structure: Structure) -> Hyperparameters:
         """Return the same kernel, or nearly, with more freedom."""
         d, blocks, inputs = len(self.inputs[0]), dict(self.blocks), list(self.inputs)
         if structure == "warped":
@@ -52,7 +52,7 @@ class Hyperparameters:
     def vector(self) -> FloatArray:
         return np.concatenate(list(self.blocks.values()))
 
-    def at(self, vector: FloatArray) -> "Hyperparameters":
+    def at(self, vector: FloatArray) -> Hyperparameters:
         ends = np.cumsum([len(block) for block in self.blocks.values()])
         blocks = {name: vector[end - len(b) : end] for (name, b), end in zip(self.blocks.items(), ends, strict=True)}
         return Hyperparameters(self.shape, self.inputs, blocks)

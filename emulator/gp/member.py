@@ -111,7 +111,7 @@ class Member:
         phase = rng.uniform(0, 2 * np.pi, len(amplitude))
 
         def normal(rows: int) -> FloatArray:
-            return (rng.normal(size=(rows, count, len(root))) @ root).reshape(rows, count * outputs)
+            return np.reshape(rng.normal(size=(rows, count, len(root))) @ root, (rows, count * outputs))
 
         heights, plane = amplitude[:, None] * normal(len(phase)), np.sqrt(kernel.trend) * normal(1 + len(omega))
 

@@ -16,7 +16,7 @@ class Scaling:
     spread: FloatArray
 
     @classmethod
-    def of(cls, values: FloatArray, logged: BoolArray | bool) -> "Scaling":
+    def of(cls, values: FloatArray, logged: BoolArray | bool) -> Scaling:
         """Standardise columns, after taking the logarithms of those that are asked for and keep one sign."""
         sign = np.where(logged, 1.0 * (values > 0).all(axis=0) - (values < 0).all(axis=0), 0.0)
         raw = cls(sign, np.zeros(len(sign)), np.ones(len(sign))).forward(values)

@@ -69,7 +69,8 @@ class Embedder:
             )
             return light[np.ix_(rows, columns)], (labels[np.ix_(rows, columns)] == number).astype(np.float32)
 
-        return self._pooled((view(*each) for each in enumerate(ndimage.find_objects(labels), 1)), self._window)
+        boxes = enumerate(ndimage.find_objects(labels), 1)
+        return self._pooled((view(number, box) for number, box in boxes if box), self._window)
 
     @property
     def tile(self) -> int:

@@ -29,7 +29,7 @@ class Job:
     save_masks: Path | None
     um_per_pixel: float
     central: bool
-    embedder: "Embedder | None"
+    embedder: Embedder | None
     tiles: bool
 
     def rows(self, path: Path, name: str) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def _whole(labels: IntArray, keep_cut: bool) -> tuple[IntArray, IntArray]:
     return numbers, measured
 
 
-def _tiles(lit: Lit, embedder: "Embedder") -> pd.DataFrame:
+def _tiles(lit: Lit, embedder: Embedder) -> pd.DataFrame:
     """Embed the whole tiles that hold some stain. An image smaller than a tile is one."""
     shape = lit.light.shape[:2]
     side, stained = min(embedder.tile, *shape), lit.transmittance.min(axis=2) < _STAINED

@@ -49,7 +49,7 @@ def _legendre(count: int, degree: int) -> FloatArray:
     return np.asarray(legvander((2 * np.arange(count) + 1) / count - 1, degree))
 
 
-def _surface(bright: FloatArray, degree: int) -> FloatArray | None:
+def _surface(bright: SingleArray, degree: int) -> FloatArray | None:
     """Fit a polynomial to the upper envelope of the blocks. Return its terms, if blocks all over the field bear it."""
     used = np.add.outer(range(degree + 1), range(degree + 1)) <= degree
     design = np.kron(_legendre(len(bright), degree), _legendre(bright.shape[1], degree))[:, used.ravel()]

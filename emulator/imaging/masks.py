@@ -97,7 +97,7 @@ def _drawn(path: Path, shape: tuple[int, ...]) -> IntArray:
                 labels[polygon(y - 0.499, x - 0.499, shape)] = (number := number + 1)  # a pixel's corner is its origin
     except InputError:
         raise
-    except (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError):
+    except ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError:
         raise InputError("this is not GeoJSON with polygons.") from None
     return labels
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 from scipy.special import expit
-from skimage.segmentation import relabel_sequential, watershed
+from skimage.segmentation import watershed
 
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
@@ -79,7 +79,7 @@ def resized(image: SingleArray, rows: int, columns: int) -> SingleArray:
 
 def _seen(light: SingleArray, zoom: float) -> SingleArray:
     light = resized(light, *(2 * max(1, round(zoom * size / 2)) for size in light.shape[:2]))
-    return light @ (_SATURATION * np.eye(3) + (1 - _SATURATION) / 3).astype(np.float32)
+    return np.asarray(light @ (_SATURATION * np.eye(3) + (1 - _SATURATION) / 3).astype(np.float32))
 
 
 def _maps(light: SingleArray, zoom: float, turned: bool) -> SingleArray:
@@ -121,4 +121,6 @@ def _nuclei(found: SingleArray, zoom: float) -> IntArray:
     areas = np.bincount(labels.ravel())
     fewest, most = max(9, _FEWEST_PIXELS / zoom**2), min(_MOST_PIXELS / zoom**2, 0.9 * labels.size)
     labels[((areas < fewest) | (areas > most))[labels]] = 0
-    return np.asarray(relabel_sequential(labels)[0], np.intp)
+    kept = np.bincount(labels.ravel()) > 0
+    kept[0] = False
+    return np.asarray(kept.cumsum()[labels], np.intp)

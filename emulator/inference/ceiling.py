@@ -21,7 +21,7 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
     """
     hertz = hypotheses[0].model.frequency_hz
     slots, y = np.ones(len(hertz), bool), np.log(real)
-    log_evidence = np.transpose(
+    log_evidence: FloatArray = np.transpose(
         [_rough_evidence(each, error, Reading(slots, hertz, y.mean(axis=0)[None], False), y) for each in hypotheses]
     )
     probabilities = softmax(log_evidence, axis=1)

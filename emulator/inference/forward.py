@@ -63,7 +63,7 @@ class Forward:
         covariance += np.diag((1e-9 * rows["value"]) ** 2)
         covariance += np.outer(stated, stated) * (self.mapping.T @ self.mapping)
         covariance += np.outer(relative, relative) * (self.mapping.T @ along @ self.mapping)
-        own = block_diag(*(error_covariance(list(map(np.subtract, *held_out(m)))) for m in self.members))
+        own = block_diag(*(error_covariance(list(map(np.subtract, *held_out(m), strict=True))) for m in self.members))
         repeated, exact = (
             self.mapping.sum(axis=1) @ self.mapping > 1,
             np.diag(own) @ self.mapping + stated + relative == 0,

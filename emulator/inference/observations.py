@@ -45,7 +45,7 @@ def observations(table: pd.DataFrame) -> pd.DataFrame:
     given = numeric(table, [find_column(table, "discrepancy")], allow_blank=True) if "discrepancy" in table else 0.0
     rows["discrepancy"] = np.nan_to_num(given, posinf=-1)
 
-    def refuse(wrong: "BoolArray | pd.Series[bool]", column: str, fault: str) -> None:
+    def refuse(wrong: BoolArray | pd.Series[bool], column: str, fault: str) -> None:
         for row, cell in rows.loc[wrong, column].head(1).items():
             raise InputError(f"row {row}, column '{column}': {fault.format(cell)}")
 

@@ -59,4 +59,4 @@ class Prior:
         if self.uncertain.is_correlated:
             z = normal_scores(np.transpose([each.probability(values) for each, values in columns]))
             logs += np.vecdot(z - z @ np.linalg.inv(self.uncertain.latent_correlation), z) / 2
-        return np.where((np.abs(points) <= 1).all(axis=1), logs, -np.inf)
+        return np.asarray(np.where((np.abs(points) <= 1).all(axis=1), logs, -np.inf))

@@ -20,7 +20,7 @@ class Reading:
 
     slots: BoolArray  # which of the model's frequencies those stand for
     at_hz: FloatArray
-    logs: ComplexArray
+    logs: ComplexArray | FloatArray
     polar: bool
 
     @classmethod

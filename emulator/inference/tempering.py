@@ -49,7 +49,7 @@ class Sample:
     log_evidence: float  # the logarithm of the prior's mean of exp(tilt)
     reached: bool  # if not, the draws are the nearest that it came to the target
 
-    def reweighted(self, log_weights: FloatArray, rng: np.random.Generator) -> "Sample":
+    def reweighted(self, log_weights: FloatArray, rng: np.random.Generator) -> Sample:
         weights = softmax(log_weights)
         return replace(
             self,

@@ -23,7 +23,7 @@ def marginal(posterior: pd.DataFrame, name: str, prior: pd.DataFrame | None = No
     margin = (most - least) / 2 or abs(least) * 1e-9 or 1
     span = min(least, max(whole.min(), least - margin)), max(most, min(whole.max(), most + margin))
     logged = 0 < 10 * span[0] < span[1] and whole.median() < whole.min() + np.ptp(whole) / 8
-    edges = (np.geomspace if logged else np.linspace)(*span, 37)
+    edges = np.geomspace(*span, 37) if logged else np.linspace(*span, 37)
     ax.stairs(np.histogram(posterior[name], edges)[0] / len(posterior), edges, fill=True, color=style.PALETTE[0])
     if prior is not None:
         ax.stairs(np.histogram(whole, edges)[0] / len(whole), edges, baseline=None, color="black", linewidth=0.8)

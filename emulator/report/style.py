@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import wraps
 from itertools import cycle
 from pathlib import Path
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal
 
 import matplotlib as mpl
 import matplotlib.style
@@ -26,7 +26,6 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#777777"
 
 _TABLES = (pd.DataFrame, pd.DataFrame | None)
-_P = ParamSpec("_P")
 _FAMILIES = (
     ("thyroid", "parathyroid", "lymph-node", "fat"),
     ("x_cell_um", "y_cell_um", "d_ecs_um", "d_follicle_um", "d_ct_um", "d_fascia_mm", "d_para_mm"),
@@ -85,7 +84,7 @@ def thousands(ax: Axes) -> None:
     ax.locator_params(nbins=5)
 
 
-def drawing(draw: Callable[_P, Axes]) -> Callable[_P, Axes]:
+def drawing[**P](draw: Callable[P, Axes]) -> Callable[P, Axes]:
     """Keep what a function writes on its axes literal and legible, whatever the user's Matplotlib settings.
 
     It then takes the path of a file wherever it takes a table.
@@ -93,7 +92,7 @@ def drawing(draw: Callable[_P, Axes]) -> Callable[_P, Axes]:
     signature = inspect.signature(draw)
 
     @wraps(draw)
-    def drawn(*arguments: _P.args, **options: _P.kwargs) -> Axes:
+    def drawn(*arguments: P.args, **options: P.kwargs) -> Axes:
         with mpl.rc_context({"text.usetex": False}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # seaborn lays out before the fonts are chosen
             given = signature.bind(*arguments, **options)

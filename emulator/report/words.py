@@ -48,7 +48,7 @@ def output_words(name: str, instrument: Instrument | None) -> str:
     return name
 
 
-def observation_words(rows: pd.DataFrame) -> "pd.Series[str]":
+def observation_words(rows: pd.DataFrame) -> pd.Series[str]:
     """Name each row of a table of observations: `Z1`, or `median of Z1 in thyroid`."""
 
     def words(row: pd.Series) -> str:

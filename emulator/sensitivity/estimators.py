@@ -84,7 +84,7 @@ def shapley_effects(points: FloatArray, y: FloatArray) -> FloatArray:
     places = np.split(points, 3, axis=1)[2].argsort(axis=1).argsort(axis=1).T
     gains = -np.diff(np.square((y - y[-1]) / np.maximum(np.ptp(y[-1], axis=0), 1e-300)), axis=0)
     effects = np.take_along_axis(gains, places[:, :, None], axis=0).mean(axis=1)
-    return np.where(is_constant(y), np.nan, effects / np.maximum(effects.sum(axis=0), 1e-300))
+    return np.asarray(np.where(is_constant(y), np.nan, effects / np.maximum(effects.sum(axis=0), 1e-300)))
 
 
 def draw_margins(own: FloatArray, drawn: FloatArray) -> FloatArray:

@@ -71,7 +71,7 @@ def _sobol_table(problem: Problem, sampling: Sampling, pairs: bool) -> pd.DataFr
     return _converged(problem, scheme, sampling)
 
 
-def level(coefficient: "pd.Series[float]") -> "pd.Series[str]":
+def level(coefficient: pd.Series[float]) -> pd.Series[str]:
     """Grade correlations as Matella et al. (2024) do: low below 0.4, high from 0.7."""
     size = coefficient.abs()
     return pd.Series(np.select([size >= 0.7, size >= 0.4, size >= 0], ["high", "medium", "low"], ""), size.index)
@@ -105,7 +105,7 @@ def _converged(problem: Problem, scheme: _Scheme, sampling: Sampling) -> pd.Data
         for k in sampling.progress(range(SCRAMBLES), SCRAMBLES, f"Sampling {total:,} points"):
             new = sequences[k].random(more)
             points[k], values[k] = np.vstack([points[k], new]), np.hstack([values[k], part(scheme.design(new))])
-        estimates = np.array(list(map(scheme.estimate, points, values)))
+        estimates = np.array(list(map(scheme.estimate, points, values, strict=True)))
         value[:, going] = estimates.mean(axis=0)
         error[:, going] = stdtrit(SCRAMBLES - 1, 0.975) * estimates.std(axis=0, ddof=1) / np.sqrt(SCRAMBLES)
         if not (short := error > sampling.tolerance).any():

@@ -67,7 +67,7 @@ class Problem:
             raise InputError(f"The function gave {self.outputs[k]} = {values[row, k]} at {where}.")
         return values.reshape(*cube.shape[:-1], -1)
 
-    def of_outputs(self, wanted: BoolArray) -> "Problem":
+    def of_outputs(self, wanted: BoolArray) -> Problem:
         """Return the problem of some outputs only, for its values."""
         return Problem(self._quick.select(list(compress(self.outputs, wanted))), seed=self.seed)
 

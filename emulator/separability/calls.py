@@ -36,7 +36,7 @@ class Calls:
     probability: FloatArray
     thresholds: dict[str, FloatArray]
 
-    def take(self, rows: IntArray) -> "Calls":
+    def take(self, rows: IntArray) -> Calls:
         thresholds = {rule: threshold[rows] for rule, threshold in self.thresholds.items()}
         return Calls(probability=self.probability[rows], thresholds=thresholds)
 

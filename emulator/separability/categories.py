@@ -41,7 +41,7 @@ def feature_values(table: pd.DataFrame, columns: Sequence[str], categories: Cate
     """Return rows × features, in which a cell may be blank but not infinite."""
     values = numeric(table, numbers := [name for name in columns if name not in categories], allow_blank=True)
     if (infinite := np.isinf(values)).any():
-        row, column = np.argwhere(infinite)[0]
+        row, column = np.argwhere(infinite)[0].tolist()
         raise InputError(f"row {table.index[row]}, column '{numbers[column]}': the value is infinite.")
     if not categories:
         return values

@@ -100,7 +100,8 @@ def area(ranking: Ranking, groups: IntArray, group_count: int) -> Area:
         influence = m_in * (wins_in / n - value) / np.sqrt(m * (m - 1.0))
         influence += n_in * (wins_in / m - value) / np.sqrt(n * (n - 1.0))
         quantile = Z95
-        low, high = np.clip(value + np.array([-1, 1]) * quantile * np.linalg.norm(influence), 0, 1)
+        reach = quantile * float(np.linalg.norm(influence))
+        low, high = max(value - reach, 0.0), min(value + reach, 1.0)
     else:
         # Leave out one whole group at a time. A pair inside the group is in its wins twice.
         remaining = total - wins_in + _wins_within(ranking, groups, (m_in > 0) & (n_in > 0))

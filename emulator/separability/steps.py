@@ -23,7 +23,7 @@ _LINEAR_TO = 0.02  # from 0 and from 1, where a linear output begins to level of
 class Step(Record):
     kind: str
     arrays: dict[str, Array] = Field(default_factory=dict)
-    members: list[list["Step"]] = Field(default_factory=list)
+    members: list[list[Step]] = Field(default_factory=list)
 
 
 def step(kind: str, **arrays: Any) -> Step:

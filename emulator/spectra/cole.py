@@ -27,7 +27,7 @@ class _Points(NamedTuple):
     weight: ComplexArray
     both: FloatArray
 
-    def take(self, rows: IntArray) -> "_Points":
+    def take(self, rows: IntArray) -> _Points:
         return _Points(self.log_f[rows], self.weight[rows], self.both[rows])
 
     def stacked(self, values: ComplexArray) -> FloatArray:

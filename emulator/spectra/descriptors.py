@@ -95,7 +95,7 @@ def _in_blocks(
 def _noted(conditions: dict[str, NDArray[np.bool_]]) -> Notes:
     cases, places = np.unique(sum(2**k * each for k, each in enumerate(conditions.values())), return_inverse=True)
     texts = ["; ".join(note for k, note in enumerate(conditions) if case >> k & 1) for case in cases]
-    return np.array(texts, object)[places]
+    return np.asarray(np.array(texts, object)[places])
 
 
 def log_polar(parts: FloatArray) -> FloatArray:

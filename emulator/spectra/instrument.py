@@ -106,7 +106,7 @@ class Instrument:
         discs, layout = (None if scalar in scalars else getattr(self, part) for part, scalar in PROBE_SCALARS.items())
         return replace(self, discs=discs, layout=layout)
 
-    def agrees_with(self, other: "Instrument") -> bool:
+    def agrees_with(self, other: Instrument) -> bool:
         mine, theirs = self.frequencies_hz, other.frequencies_hz
         if not (mine and theirs):  # columns may have been dropped from the end, but none added
             fits = not any(a.count > b.count and not a.frequencies_hz for a, b in ((self, other), (other, self)))
@@ -117,7 +117,7 @@ class Instrument:
             fits = self.count == other.count and bool(ends)
         return fits and self.shares_probe(other)
 
-    def shares_probe(self, other: "Instrument") -> bool:
+    def shares_probe(self, other: Instrument) -> bool:
         if (
             self.frequencies_hz
             and other.frequencies_hz

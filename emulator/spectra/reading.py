@@ -67,7 +67,7 @@ def _long(table: pd.DataFrame, headers: list[Header], bare: bool) -> _Parts:
     )
     if (wrong := (frequency_hz <= 0) & ~steady).any() or steady.all():
         raise InputError(
-            f"row {table.index[wrong.argmax()]}, column '{frequency.column}': a frequency must be positive."
+            f"row {table.index[int(wrong.argmax())]}, column '{frequency.column}': a frequency must be positive."
         )
     table, frequency_hz = (table[~steady], frequency_hz[~steady]) if steady.any() else (table, frequency_hz)
     real, imaginary = parts(table, [found])

@@ -54,7 +54,7 @@ def resistivity(
         gamma = given + 2j * np.pi * frequency_hz * epsilon_0 * _WATER * np.isfinite(imaginary).any(axis=0)
         k = np.where(counts > 0, counts / (gamma * np.where(counts > 0, z.sum(axis=0), 1)), np.nan)
         sizes.append(np.abs(k))
-        return k
+        return np.asarray(k)
 
     found, size = spectra.scaled(constant), np.concatenate([[], *sizes])
     if np.isnan(size).all():

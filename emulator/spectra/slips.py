@@ -27,7 +27,7 @@ def in_order(frequency_hz: FloatArray, z: ComplexArray, starts: BoolArray, rows:
         places = listed(f"row {rows[k]} ({frequency_hz[k]:.7g} Hz)" for k in slips)
         caution(f"Left out, as the frequency does not follow from its neighbours': {places}.")
     kept = np.delete(np.arange(len(rows)), slips)
-    return kept[order[kept].argsort(kind="stable")]
+    return np.asarray(kept[order[kept].argsort(kind="stable")])
 
 
 def _strays(log_f: FloatArray, part: IntArray) -> tuple[IntArray, FloatArray]:

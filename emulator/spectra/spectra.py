@@ -105,7 +105,7 @@ class Spectra:
         table = pd.DataFrame({name: np.concatenate([[], *(each[name].ravel() for each in parts)]) for name in names})
         return table.astype({"spectrum": int}).sort_values("spectrum", kind="stable", ignore_index=True)
 
-    def scaled(self, factor: Callable[[FloatArray], ComplexArray]) -> "Spectra":
+    def scaled(self, factor: Callable[[FloatArray], ComplexArray]) -> Spectra:
         """Multiply by a function of frequency. A real part that stands alone is multiplied by the real part."""
         real, imaginary = list[Grid](), list[Grid]()
         for members, hertz, z in self.points():

@@ -37,10 +37,10 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
         if name in named:
             identifies = True
         elif stacked and starts.sum() > 1:
-            identifies = 2 * starts[changes].sum() >= len(changes)
+            identifies = 2 * int(starts[changes].sum()) >= len(changes)
         else:
             whole = np.bincount(finer).min() >= _FEWEST_POINTS and name not in numeric
-            identifies = whole or subdivide(finer, point).max() > subdivide(group, point).max()
+            identifies = bool(whole or subdivide(finer, point).max() > subdivide(group, point).max())
         if not identifies:
             continue
         if stacked and (stray := _strays(finer, group, starts)).any():
@@ -51,7 +51,7 @@ def find_sweeps(others: pd.DataFrame, frequency_hz: FloatArray) -> tuple[IntArra
             )
         group = finer
 
-    spectrum = _split_repeats(group, frequency_hz, stacked, others.index)
+    spectrum = _split_repeats(group, frequency_hz, bool(stacked), others.index)
     first = np.unique(spectrum, return_index=True)[1]
     labels = others.iloc[first][[name for name, code in codes.items() if (code == code[first][spectrum]).all()]]
     if len(first) > group.max() + 1:

@@ -146,7 +146,7 @@ class Study(Record):
         }
         return " / ".join(f"{part} of {name}" for part, name in names.items())
 
-    def solves_as(self, other: "Study") -> bool:
+    def solves_as(self, other: Study) -> bool:
         """Tell whether two studies differ at most in their names and labels."""
         mine, theirs = (
             (s.uncertain.varied, s.uncertain.fixed, s.correlations, s.instrument, s.model, s.outputs)
@@ -154,7 +154,7 @@ class Study(Record):
         )
         return mine == theirs
 
-    def with_inputs(self, **inputs: float | Distribution) -> "Study":
+    def with_inputs(self, **inputs: float | Distribution) -> Study:
         """Return a copy in which some inputs are fixed or distributed anew."""
         return validated(dict(self) | {"inputs": self.inputs | inputs}, self.name)
 

@@ -58,7 +58,7 @@ def keep_observed(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return table.rename(columns=renamed) if renamed else table
 
 
-def with_note(table: pd.DataFrame, note: "str | pd.Series[str]") -> pd.DataFrame:
+def with_note(table: pd.DataFrame, note: str | pd.Series[str]) -> pd.DataFrame:
     """Add to the column `note`: one sentence for all rows, or one for each."""
     return table.assign(note=(table.get("note", pd.Series("", table.index)) + "; " + note).str.strip("; "))
 

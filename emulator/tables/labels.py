@@ -27,7 +27,7 @@ def levels(column: pd.Series) -> tuple[IntArray, list[str]]:
     missing = _NO_LABEL - {"-"} if "+" in keys else _NO_LABEL
     merged, _ = pd.factorize(pd.Series([None if each in missing else each for each in keys], dtype=object))
     found, first = np.unique(merged, return_index=True)
-    return np.append(merged, -1)[codes], [spelling(values[k]) for k in first[found >= 0]]
+    return np.append(merged, -1)[codes], [spelling(value) for value in values[first[found >= 0]]]
 
 
 def identities(column: pd.Series) -> IntArray:

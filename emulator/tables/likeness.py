@@ -32,7 +32,7 @@ class Distances:
     values: int  # all of them, repeated or not
 
     @classmethod
-    def of(cls, ordered: FloatArray, sizes: IntArray) -> "Distances":
+    def of(cls, ordered: FloatArray, sizes: IntArray) -> Distances:
         """`ordered` has the rows sorted by value, and `sizes` says how many have each."""
         starts = sizes.cumsum() - sizes
         means = np.add.reduceat(ordered, starts) / sizes[:, None]

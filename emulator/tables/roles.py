@@ -82,7 +82,7 @@ def _on_its_own(column: pd.Series, is_numeric: bool) -> Role:
     head = column.to_numpy(float, na_value=np.nan)[:_SAMPLE]
     if column.dtype.kind == "b" or not _is_whole(head):
         return Role.MEASUREMENT
-    counts_rows = len(head) > 3 and head[0] in (0, 1) and (np.diff(pd.unique(head)) == 1).all()
+    counts_rows = len(head) > 3 and head[0] in (0, 1) and bool((np.diff(pd.unique(head)) == 1).all())
     counts_rows = counts_rows and len(pd.unique(head)) > max(3, 0.9 * len(head))  # a few rows may be there twice
     return Role.IDENTIFIER if named or counts_rows else Role.MEASUREMENT
 
@@ -102,7 +102,7 @@ class _Rows:
     profile: pd.DataFrame  # the ranks of some measurements, less the mean of the row's class
 
     @classmethod
-    def of(cls, table: pd.DataFrame, label: str, roles: dict[str, Role]) -> "_Rows":
+    def of(cls, table: pd.DataFrame, label: str, roles: dict[str, Role]) -> _Rows:
         names = [name for name, role in roles.items() if role not in (Role.LABEL, Role.BLANK)]
         filled = [name for name in names if table[name].hasnans and is_written_once(table[name])]
         table = table.assign(**{name: table[name].ffill() for name in filled}) if filled else table
@@ -151,7 +151,7 @@ class _Rows:
         others = [other for other in self.measurements - {name} if _is_whole(self.columns[other]) == whole]
         return name in self.measurements and any(np.mean(self.codes(other) == codes) > 0.9 for other in others)
 
-    def pairs(self, names: list[str]) -> "_Rows":
+    def pairs(self, names: list[str]) -> _Rows:
         """Return the pairs of columns that might name a patient together, such as a cage and an ear tag."""
         sizes = {name: len(pd.unique(self.columns[name])) for name in names[:50] if _is_whole(self.columns[name])}
         few = [name for name, size in sizes.items() if 1 < size <= len(self.classes) / 4 and hint(name) != "kind"][:8]
@@ -173,7 +173,7 @@ class _Rows:
             return False
         return all(np.ptp(own) == 0 for each in self.classes.T if (own := values[known & (each > 0)]).size)
 
-    def by_group(self, name: str) -> "_Rows":
+    def by_group(self, name: str) -> _Rows:
         """Return a row for each value of a column, with the other columns that hardly ever vary within one."""
         groups = self.codes(name)
         columns = pd.DataFrame(self.columns).drop(columns=name)

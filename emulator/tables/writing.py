@@ -68,7 +68,7 @@ def _to_arrow(table: pd.DataFrame) -> pa.Table:
     for _, series in table.items():
         try:
             column = pa.array(series, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and text in one column
+        except pa.ArrowInvalid, pa.ArrowTypeError:  # numbers and text in one column
             column = pa.array(series.astype("str"), from_pandas=True)
         if isinstance(column, pa.ChunkedArray):
             column = column.combine_chunks()

@@ -112,9 +112,9 @@ class Lattice:
     """Aligned boxes of three materials. Its admittivity takes a finite-element solve, which `model` does."""
 
     boxes: NestedBoxes
-    core: "Material"
-    shell: "Material"
-    gap: "Material"
+    core: Material
+    shell: Material
+    gap: Material
 
 
 Uniform = ColeCole | ConstantPhase | Tabulated

@@ -91,7 +91,7 @@ class Tissue:
         return {name: value for name in SCALARS if (value := getattr(self, name)) != DEFAULTS.get(name)}
 
     @cached_property
-    def model(self) -> "TissueModel":
+    def model(self) -> TissueModel:
         return TissueModel.of(self._given, self.discs, self.materials)
 
     @property
@@ -117,7 +117,7 @@ class TissueModel:
     choices: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, given: Collection[str], discs: Discs | None, materials: Choices) -> "TissueModel":
+    def of(cls, given: Collection[str], discs: Discs | None, materials: Choices) -> TissueModel:
         """Return the model that some scalars describe. Nothing else decides the kind of tissue."""
         for name in (name for name in given if name not in SCALARS):
             raise InputError(f"'{name}' is not a scalar of the tissue model. {suggest(name, SCALARS)}")

@@ -42,11 +42,11 @@ class Probe:
         pickup = [1 / abs(disc - source) - 1 / abs(disc - sink) for disc in (first, second)]
         return 1 if pickup[0] >= pickup[1] else -1
 
-    def shifted(self, by: complex) -> "Probe":
+    def shifted(self, by: complex) -> Probe:
         source, sink, first, second = ((z.real, z.imag) for z in self.centres + by)
         return Probe(drive=(source, sink), sense=(first, second), radius=self.radius)
 
-    def slid(self, offset: float) -> "Probe":
+    def slid(self, offset: float) -> Probe:
         """Move from the sensing pair towards the driving pair or, if they share a midpoint, towards the source."""
         source, sink, first, second = self.centres
         direction = (source + sink - first - second) / 2

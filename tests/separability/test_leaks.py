@@ -16,7 +16,7 @@ WRITTEN = {
     "shuffled": lambda k, rng: 500 + rng.permutation(k),
     "decimal": lambda k, rng: np.sort(rng.uniform(10, 99, len(k))).round(4),
     "text": lambda k, rng: np.char.add("c", k.astype(str)),
-    "date": lambda k, rng: np.datetime64("2020-01-01") + 3 * k,
+    "date": lambda k, rng: np.datetime64("2020-01-01") + np.timedelta64(3, "D") * k,
 }
 
 

@@ -24,8 +24,8 @@ def disc_basis(degree: int, rim_waves: int, rings: int) -> DiscBasis:
     rim function, has `rim_waves` waves round the rim, and so reaches only just under it. On a half-space of unit
     admittivity, each one's potential on its own disc is λ times its polynomial, which gives its energy.
     """
-    height, weight = np.polynomial.legendre.leggauss(2 * rings)  # √(1 − ρ²), in which the weight is uniform
-    rho, weight = np.sqrt(1 - height[rings:, None] ** 2), weight[rings:, None] / (4 * rings)
+    height, gauss_weight = np.polynomial.legendre.leggauss(2 * rings)  # √(1 − ρ²), in which the weight is uniform
+    rho, weight = np.sqrt(1 - height[rings:, None] ** 2), gauss_weight[rings:, None] / (4 * rings)
     angle = 2 * np.pi * (np.arange(4 * rings) + 0.5 * np.arange(rings)[:, None]) / (4 * rings)
     orders = [
         (m, n, wave)

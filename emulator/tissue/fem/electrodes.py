@@ -83,7 +83,7 @@ class _Discs:
         voltages = np.linalg.solve(net_current.T @ per_volt, _DRIVEN)
         coefficients = np.zeros((len(matrix), len(used)), complex)
         coefficients[:, used] = np.matvec(per_volt, voltages)
-        return coefficients, voltages
+        return coefficients, np.asarray(voltages, complex)
 
     def _with_rim_energy(self, matrices: ComplexArray) -> ComplexArray:
         """Add to each disc's own block the energy that no mesh holds at a singular rim: ρ (A_exact − A_uniform).

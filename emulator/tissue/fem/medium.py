@@ -25,7 +25,7 @@ class Regions:
     gland_radius: float = 0.0
     sheets: tuple[Sheet, ...] = ()
 
-    def and_uniform(self) -> "Regions":
+    def and_uniform(self) -> Regions:
         """Add a last "frequency", at which γ = 1 everywhere."""
         sheets = tuple(Sheet(sheet.thickness, np.r_[sheet.admittivity, 1]) for sheet in self.sheets)
         return Regions(

@@ -31,7 +31,7 @@ class TwoPort:
     transfer: ComplexArray | FloatArray  # T. In one sheet it is real, and one row serves every frequency.
     bottom_admittance: ComplexArray  # Y
 
-    def onto(self, lower: "TwoPort") -> "TwoPort":
+    def onto(self, lower: TwoPort) -> TwoPort:
         divider = 1 / (1 + self.bottom_admittance * lower.grounded_impedance)
         return TwoPort(
             self.grounded_impedance + self.transfer**2 * lower.grounded_impedance * divider,

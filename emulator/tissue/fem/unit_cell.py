@@ -162,10 +162,10 @@ def _factorise(octant: _Octant, conductivity: FloatArray) -> Callable[[FloatArra
         fields = np.zeros_like(loads)
 
         def times(values: FloatArray, matrix: FloatArray) -> FloatArray:
-            return (values.reshape(-1, size) @ matrix).reshape(values.shape)
+            return np.reshape(values.reshape(-1, size) @ matrix, values.shape)
 
         def by_mode(matrices: FloatArray, values: FloatArray) -> FloatArray:
-            return (matrices @ np.ascontiguousarray(values.transpose(2, 0, 1))).transpose(1, 2, 0)
+            return np.asarray(matrices @ np.ascontiguousarray(values.transpose(2, 0, 1))).transpose(1, 2, 0)
 
         for inner, faces, vectors, duals, _, extension in slabs:
             loads[inner] = times(loads[inner], vectors)
