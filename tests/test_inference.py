@@ -199,14 +199,16 @@ def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surge
 
 def test_the_imaginary_part_and_repeated_placements_each_add_knowledge(surgery):
     spectra = surgery.filter(regex=r"^(patient|placement|[ZX]\d+)$")
-    real, both, joined = (
-        eis.infer(rows, group="patient").table for rows in (spectra[::4][["patient", *REAL]], spectra[::4], spectra)
-    )
+    joined, some = (
+        eis.infer(spectra, group="patient").table,
+        spectra[::12],
+    )  # the first placement on every third patient
+    real, both = (eis.infer(rows, group="patient").table for rows in (some[["patient", *REAL]], some))
     assert (joined["placements"].tolist(), "placement" in joined) == ([4] * 120, False)
     assert joined["fits_model"].all()
     widths = [
         np.log(each["fascia_permittivity_high"] / each["fascia_permittivity_low"]).mean()
-        for each in (real, both, joined)
+        for each in (real, both, joined[::3])
     ]
     assert widths[0] > 1.02 * widths[1] > 1.04 * widths[2]
     held = surgery[::4]["d_fascia_mm"].between(joined["d_fascia_mm_low"], joined["d_fascia_mm_high"])

@@ -1,5 +1,6 @@
 """The manual's examples and the notebooks run as they are printed."""
 
+import inspect
 import re
 import shutil
 import sys
@@ -10,6 +11,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import emulator as eis
 from emulator.tissue.parameters import SCALARS
 
 ROOT = Path(__file__).parents[1]
@@ -75,3 +77,12 @@ def test_notebooks_run(path, tmp_path, monkeypatch):
     assert any("image/png" in output.get("data", {}) for output in outputs)
     stray = [output.text for output in outputs if output.get("name") == "stderr"]
     assert [text for text in stray if "font cache" not in text] == []
+
+
+@pytest.mark.parametrize("name", eis.__all__)
+def test_help_can_show_every_public_signature(name):
+    """Annotations are evaluated only when asked for, so one that cannot be would first fail in a user's notebook."""
+    public = getattr(eis, name)
+    methods = [each for key, each in vars(public).items() if key[0] != "_"] if inspect.isclass(public) else []
+    for each in filter(inspect.isfunction, [public, *methods]):
+        assert isinstance(inspect.signature(each), inspect.Signature)

@@ -198,6 +198,14 @@ def test_a_thinned_emulator_is_smaller_and_gives_the_same_indices(monkeypatch):
     assert quick["value"].to_numpy() == pytest.approx(whole["value"].to_numpy(), abs=0.002)
 
 
+def test_rounding_a_surgery_emulator_adds_little_to_its_error_and_keeps_its_sd():
+    model = eis.load_emulator("parathyroid-surgery").select("Z1", "Z14")
+    points = eis.hypercube(model.study, 500, seed=3)
+    exact, rounded = (each.predict(points) for each in (model, model.thinned()))
+    assert 0 < (model.thinned()(points) - model(points))["Z14"].std() < 0.2 * exact["Z14_sd"].mean()
+    assert rounded["Z14_sd"].to_numpy() == pytest.approx(exact["Z14_sd"].to_numpy())
+
+
 def test_the_papers_levels_are_as_published():
     found = eis.sensitivity_analysis("parathyroid", outputs="cell_rho14", tolerance=0.05).published
     assert found.set_index("published")["published_level"].to_dict() == {-0.76: "high", -0.42: "low", 0.37: "low"}

@@ -14,14 +14,13 @@ jobs:
       fail-fast: false
       matrix:
         system: [ubuntu-latest, macos-latest, macos-15-intel, windows-latest]
-        python: ["3.11", "3.13"]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: python -m pip install ".[test]"
       - run: pytest -n 2
       - run: eis-emulator study --out results
@@ -37,5 +36,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/${{ matrix.script }}

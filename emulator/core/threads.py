@@ -33,9 +33,9 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 def on_all_cores[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield the function of each item in order, from threads. It suits work that is mostly in compiled code."""
-    with one_blas_thread(), ThreadPoolExecutor(threads()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(count := threads()) as pool:
         try:
-            yield from pool.map(function, items)
+            yield from pool.map(function, items, buffersize=16 * count) if count > 1 else map(function, items)
         finally:
             pool.shutdown(cancel_futures=True)  # or an interrupt would wait for them all
 
@@ -55,11 +55,8 @@ def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, bl
     if len(rows) <= block:
         with one_blas_thread():
             return function(rows)
-    with one_blas_thread(), ThreadPoolExecutor(threads()) as pool:
-        result = np.empty((len(rows), *function(rows[:1]).shape[1:]))
-
-        def fill(start: int) -> None:
-            result[start : start + block] = function(rows[start : start + block])
-
-        list(pool.map(fill, range(0, len(rows), block)))
+    result, starts = np.empty(0), range(0, len(rows), block)
+    for start, values in zip(starts, on_all_cores(lambda k: function(rows[k : k + block]), starts), strict=True):
+        result = result if start else np.empty((len(rows), *values.shape[1:]))
+        result[start : start + block] = values
     return result

@@ -15,7 +15,7 @@ from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
-from emulator.gp.thinning import thinned
+from emulator.gp.thinning import CHECKED, FITTED, thinned
 from emulator.simulation.simulator import Rows, Simulator, as_table
 from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of, recording
@@ -106,16 +106,16 @@ class Emulator(Simulator):
 
         return lambda table: by_blocks(block, self.checked(as_table(table)), 256)
 
-    def thinned(self, tolerance: float) -> Self:
-        sample = self.checked(self.population.uncertain.sample(3072, np.random.default_rng(0)))
+    def thinned(self, tolerance: float = 0.0) -> Self:
+        count = CHECKED + FITTED * bool(tolerance)
+        sample = self.checked(self.population.uncertain.sample(count, np.random.default_rng(0)))
         whole = "fmid" in self.outputs and ("fmid",) not in self.processes  # it then needs its spectrum to be exact
         with one_blas_thread():
             thin = {
-                names: thinned(p, sample, self.sizes(sample, names), tolerance)
+                names: thinned(p, sample, self.sizes(sample, names), 0 if whole and len(names) > 1 else tolerance)
                 for names, p in self.processes.items()
-                if not (whole and len(names) > 1)
             }
-        return replace(self, processes=self.processes | thin)
+        return replace(self, processes=thin)
 
     def draw(self, seed: int = 0) -> Draw:
         """Return one posterior draw, which stands wherever the emulator does."""

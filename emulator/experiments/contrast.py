@@ -60,10 +60,11 @@ class Contrast:
             raise InputError(f"Classifiers need at least 20 patients of each model, not {patients}.")
         limits.require_at_most(patients, limits.PAIRED_PATIENTS, "patients")
         positive = positive_tissue([model.population.label for model in members], positive)
-        visible_outputs(members)
+        indices = visible_outputs(members)
         for model in members:
             model.warn_of_poor_outputs()
-        return cls(members, positive, patients, measurement_error(members, error), seed)
+        quick = [each.select(indices, each.spectrum("real"), each.spectrum("imaginary")).thinned() for each in members]
+        return cls(quick, positive, patients, measurement_error(members, error), seed)
 
     @cached_property
     def indices(self) -> list[str]:

@@ -45,10 +45,7 @@ def answer(trial: Trial) -> Tables:
     known = trial.training["positive"].to_numpy()  # chosen for their AUC, some are poorly calibrated at ½
     cuts = {name: balanced_threshold(each(training), known) for name, each in trained.items()}
     if trial.error and trial.error.noise_sd:
-        hypotheses = [
-            Hypothesis.of(member.select(real, model.spectrum("imaginary")).thinned(0.005), trial.seed)
-            for member in trial.comparison.members
-        ]
+        hypotheses = [Hypothesis.of(member, trial.seed, 0.005) for member in trial.comparison.members]
         probabilities = bayes_probabilities(hypotheses, trial.test[real].to_numpy(), trial.error)
         scores[CEILING] = probabilities @ [h.study.label == trial.comparison.positive for h in hypotheses]
     hertz = dict(zip(real, model.frequency_hz, strict=True))

@@ -17,6 +17,7 @@ FEW, MANY, MOST = 200, 500, 2000  # the runs on which transforms, structure and 
 _GLIMPSE = 60
 # Hyperparameters flatter the runs that they were fitted to. Without a penalty like Akaike's, rich kernels fit noise.
 _OPTIMISM = 1.6
+_WORTH_A_TERM = 0.1  # in log likelihood a run, or about a tenth of the error. A second term doubles a prediction's cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,9 +137,13 @@ def on_every_run(candidate: Candidate, x: FloatArray, y: FloatArray, signed: boo
     if quick:
         return candidate.fitted(x, y, steps=0)
     best, d = candidate.fitted(x, y, steps=8), x.shape[1]
+    # A rotation of many inputs, or a second scale, has too many hyperparameters to win on a few runs, but may on all.
     if signed and "mixing 0" not in best.parameters.blocks and d * (d + 2) <= len(x):
-        # A rotation of many inputs has too many hyperparameters to win on a few runs, but may on all of them.
-        return min([best, *fit_each([best.extended("rotated")], x, y, steps=25)], key=SURPRISE)
+        best = min([best, *fit_each([best.extended("rotated")], x, y, steps=25)], key=SURPRISE)
+    if y.shape[1] > 1 and len(best.parameters.inputs) == 1:  # outputs that share a kernel have no average to help them
+        structure: Structure = "two-scale" if 10 * d * d <= len(x) else "fine-scale"
+        richer = fit_each([best.extended(structure)], x, y, steps=25)
+        best = next((each for each in richer if each.surprise < best.surprise - _WORTH_A_TERM), best)
     return best
 
 

@@ -10,7 +10,7 @@ from emulator.gp.kernel import Kernel, Shape, Term
 
 JITTER = 1e-11  # of the terms' variance, to keep the matrix positive in rounding
 
-Structure = Literal["scaled", "warped", "rotated", "additive", "two-scale"]
+Structure = Literal["scaled", "warped", "rotated", "additive", "two-scale", "fine-scale"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,9 @@ class Hyperparameters:
             inputs.append(inputs[0])
             blocks |= {name.replace("0", "1"): block for name, block in blocks.items() if name.endswith(" 0")}
             blocks |= {"variance 1": blocks["variance 0"] - 7, "rates 1": blocks["rates 0"] + 0.7}
+        elif structure == "fine-scale":  # a second scale with no rotation of its own, for when that costs too much
+            inputs.append(inputs[0])
+            blocks |= {"variance 1": blocks["variance 0"] - 5, "rates 1": blocks["rates 0"] + 1}
         elif structure == "additive":
             for k in range(d):
                 inputs.append(np.array([k]))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.typing import NDArray
 from scipy.special import chdtri, gammainccinv, gammaincinv
 
@@ -36,6 +37,21 @@ class Term:
     def right(self, u: FloatArray) -> FloatArray:
         (a, b), z = _AFFINE[self.shape], u @ self.metric
         return np.vstack([-2 * b * z.T, np.full(len(z), b), a + b * np.vecdot(z, z)])
+
+    def condensed(self, u: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        """Return `right` of few points v, and P such that k(·, u) = k(·, v) P to rounding; or else of u, and None.
+
+        An analytic term of one input is a polynomial in it, to rounding, of a degree that grows with the inputs' range
+        in length scales. So Chebyshev's points v stand for any number of runs.
+        """
+        z = u @ self.metric[:, 0]
+        centre, reach = (z.max() + z.min()) / 2, np.ptp(z) / 2
+        count = int(24 + 16 * reach)
+        if self.metric.shape[1] > 1 or self.shape.startswith("matern") or not reach or 2 * count > len(u):
+            return self.right(u), None
+        nodes = chebpts1(count)
+        gather = np.linalg.solve(chebvander(nodes, count - 1).T, chebvander((z - centre) / reach, count - 1).T)
+        return self.right(np.outer(centre + reach * nodes, self.metric) / np.square(self.metric).sum()), gather
 
     def correlation(self, s: FloatArray) -> FloatArray:
         """Return exp(−r²/2), (1 + r²/4)⁻² or a Matérn function, overwriting `s` for speed."""

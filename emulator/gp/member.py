@@ -21,13 +21,14 @@ _WAVES = 1024
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Member:
-    """The runs `x` are in their own units, and `weights` is K⁻¹y."""
+    """The runs `x` are in their own units, and `weights` is K⁻¹y. If `single`, the mean has single precision."""
 
     x: FloatArray
     x_scaling: Scaling
     y_scaling: Scaling
     kernel: Kernel
     weights: FloatArray
+    single: bool = False
 
     def warped(self, x: FloatArray) -> FloatArray:
         return self.kernel.warped(self.x_scaling.forward(x))
@@ -39,6 +40,11 @@ class Member:
     @cached_property
     def _rights(self) -> list[FloatArray]:
         return [term.right(self._u) for term in self.kernel.terms]
+
+    @cached_property
+    def _centres(self) -> list[tuple[FloatArray, FloatArray | None]]:
+        """For each term, `right` of the points to sum over, and any matrix that moves the runs' weights onto them."""
+        return [term.condensed(self._u) for term in self.kernel.terms]
 
     @cached_property
     def _factor(self) -> FloatArray:
@@ -58,15 +64,21 @@ class Member:
     def _combine(self, u: FloatArray, weights: FloatArray) -> FloatArray:
         """Return k(u, runs) × weights, without ever holding the whole matrix."""
         total: FloatArray = _plane(u) @ (self._trend.T @ weights)
-        step = max(16, _CACHED // len(weights))
-        scratch = np.empty((min(step, len(u)), len(weights)))
-        for term, right in zip(self.kernel.terms, self._rights, strict=True):
-            left, scaled = term.left(u), term.variance * weights
+        kind = np.float32 if self.single else np.float64
+        for term, (right, gather) in zip(self.kernel.terms, self._centres, strict=True):
+            heights = term.variance * (weights if gather is None else gather @ weights)
+            # Large weights nearly cancel. They lose fewer digits on correlations from which a typical one is taken.
+            typical = float(term.correlation(term.left(self._u[:4]) @ right).mean()) if self.single else 0
+            total += typical * heights.sum(axis=0)
+            left, columns, scaled = (np.asarray(each, kind) for each in (term.left(u), right, heights))
+            step = max(16, _CACHED // len(heights))
+            scratch: NDArray[Any] = np.empty((min(step, len(u)), len(heights)), kind)
             for start in range(0, len(u), step):
                 rows = left[start : start + step]
-                total[start : start + step] += (
-                    term.correlation(np.matmul(rows, right, out=scratch[: len(rows)])) @ scaled
-                )
+                correlation = term.correlation(np.matmul(rows, columns, out=scratch[: len(rows)]))
+                if typical:
+                    correlation -= typical
+                total[start : start + step] += correlation @ scaled
         return total
 
     def mean(self, x: FloatArray) -> FloatArray:

@@ -1,35 +1,58 @@
-"""A quicker stand-in for a process's mean, for Monte Carlo methods that need it to only two or three digits."""
+"""A quicker stand-in for a process's mean, for Monte Carlo methods that need it to only a few digits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lstsq
 
 from emulator.core.arrays import FloatArray
+from emulator.gp.kernel import Kernel, Term
 from emulator.gp.process import Process
 
-_CENTRES = (24, 48, 96, 160, 400)
+CHECKED, FITTED = 768, 2304  # inputs of a sample
+# The centres of each try, and the inputs' spread in length scales. More centres can follow finer detail, and too little
+# spread needs weights too large to round.
+_NETWORKS = ((64, 0.5), (160, 0.55), (400, 0.6), (400, 0.85))
+_ROUNDING = 2e-7  # of a correlation, which the weights must be small enough to bear
+_SLIGHT = 1 / 8  # of the process's own error, to which it then adds under 1%
 
 
 def thinned(process: Process, sample: FloatArray, sizes: FloatArray, tolerance: float) -> Process:
-    """Return a process whose mean rests on a few of the runs, and whose sd means nothing; or else this one.
+    """Return the quickest stand-in that is close enough on the first `CHECKED` inputs of a sample, or else the process.
 
-    Its weights are fitted by least squares on half of a `sample` of inputs. On the other half, its RMS error must be
-    under `tolerance` times each output's sd, once both are multiplied by the `sizes` there.
+    Its RMS error must be slight beside the process's own, or else under `tolerance` times each output's sd, once both
+    are multiplied by the `sizes` there. With a tolerance its sd means nothing. Without one, it is only rounded.
     """
-    lead, half = process.lead, len(sample) // 2
-    work = len(process.x) * sum(len(member.kernel.terms) for member in process.members)
-    if not (counts := [k for k in _CENTRES if k < len(process.x) and 2 * k * len(lead.kernel.terms) <= work]):
+    if not process.lead.kernel.terms:
         return process
-    standard, u = process.mean(sample), lead.warped(sample)
-    wanted = sizes[half:] * process.y_scaling.backward(standard[half:])
-    covariance = np.empty((len(u), 0))
-    for count in counts:
-        covariance = np.hstack(
-            [covariance, lead.kernel.between(u, lead.warped(process.x[covariance.shape[1] : count]))]
-        )
-        weights = lstsq(covariance[:half], standard[:half], lapack_driver="gelsy", check_finite=False)[0]
-        misses = sizes[half:] * process.y_scaling.backward(covariance[half:] @ weights) - wanted
-        if (np.sqrt(np.mean(misses**2, axis=0)) <= tolerance * wanted.std(axis=0)).all():
-            return replace(process, members=(replace(lead, x=process.x[:count], weights=weights),), shares=np.ones(1))
-    return process
+    x, sizes, scaling = sample[:CHECKED], sizes[:CHECKED], process.y_scaling
+    exact = sizes * scaling.backward(wanted := process.mean(x))
+    own = _rms((scaling.forward(process.y) - process.held_out)[process.fair])
+
+    def close(other: Process) -> bool:
+        slight = _rms((found := other.mean(x)) - wanted) <= _SLIGHT * own
+        return bool((slight | (_rms(sizes * scaling.backward(found) - exact) <= tolerance * exact.std(axis=0))).all())
+
+    if tolerance and (network := next(filter(close, _networks(process, sample[CHECKED:])), None)):
+        return network
+    rounded = replace(process, members=tuple(replace(each, single=True) for each in process.members))
+    return rounded if close(rounded) else process
+
+
+def _networks(process: Process, sample: FloatArray) -> Iterator[Process]:
+    """Yield ridge fits of the cheapest kernel, in the leading member's geometry, centred on ever more of the runs."""
+    lead, x = process.lead, np.vstack([sample, process.x])  # the runs reach further into the corners
+    u, standard, terms = lead.warped(x), process.mean(x), lead.kernel.terms
+    joint = [term.metric for term in terms if term.metric.shape == terms[0].metric.shape]  # not one input's own
+    metric = np.hstack([each / np.sqrt(len(joint) * (u @ each).var(axis=0).sum() + 1e-200) for each in joint])
+    for count, spread in _NETWORKS:
+        kernel = Kernel(lead.kernel.warp, 0.01, (Term("rational", 1.0, spread * metric),), 0.0)
+        design = kernel.between(u, lead.warped(centres := process.x[:count]))
+        ridge = len(u) * _ROUNDING**2 * np.eye(len(centres))
+        weights = np.linalg.solve(design.T @ design + ridge, design.T @ standard)
+        member = replace(lead, x=centres, kernel=kernel, weights=weights, single=True)
+        yield replace(process, members=(member,), shares=np.ones(1))
+
+
+def _rms(values: FloatArray) -> FloatArray:
+    return np.asarray(np.sqrt(np.mean(values**2, axis=0)))

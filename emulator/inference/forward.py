@@ -32,7 +32,7 @@ class Forward:
         for k, model in enumerate(models):
             if not (outputs := list(dict.fromkeys(output for owner, output in owners if owner == k))):
                 raise InputError(f"no row observes '{model.name}'. Leave it out.")
-            members.append(model.select(outputs))
+            members.append(model.select(outputs).thinned())
             columns += [(k, output) for output in outputs]
         mapping = np.array([[float(column == owner) for owner in owners] for column in columns])
         return cls(members, _joint([model.population.uncertain for model in members]), mapping)

@@ -54,13 +54,13 @@ class Hypothesis:
     polar: View | None
 
     @classmethod
-    def of(cls, model: Simulator, seed: int) -> Self:
+    def of(cls, model: Simulator, seed: int, tolerance: float = 0.0) -> Self:
         if not (real := model.spectrum("real")):
             raise InputError(f"The emulator '{model.name}' has no spectrum. Train it with --study and --spectrum.")
         uncertain = model.population.uncertain
         if not uncertain.varied:
             raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
-        model = model.select(real, model.spectrum("imaginary"))
+        model = model.select(real, model.spectrum("imaginary")).thinned(tolerance)
         z = normal_scores(
             uncertain.coupled(qmc.Sobol(len(uncertain.varied), rng=np.random.default_rng(seed)).random(_SAMPLE))
         )

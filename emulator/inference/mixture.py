@@ -57,11 +57,13 @@ class Mixture:
 
     @cached_property
     def _whiteners(self) -> FloatArray:
-        return np.asarray(np.linalg.inv(self.roots))
+        """What takes [point, 1] to its standard coordinates in every component, in one product."""
+        inverses = np.linalg.inv(self.roots)
+        return np.vstack(list(np.concatenate([inverses, -inverses @ self.means[:, :, None]], axis=2)))
 
     def memberships(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return each component's share of the density at each point, components × points, and the log density."""
-        standard = self._whiteners @ (points.T - self.means[:, :, None])
+        standard = (self._whiteners @ np.vstack([points.T, np.ones(len(points))])).reshape(*self.means.shape, -1)
         heights = np.log(self.shares) - np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
         logs = heights[:, None] - np.einsum("kdn,kdn->kn", standard, standard) / 2
         densities = np.exp(np.maximum(logs - (top := logs.max(axis=0)), -50))

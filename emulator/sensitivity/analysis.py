@@ -1,7 +1,7 @@
 """Sensitivity analysis of an emulator, a function or a table of runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +26,6 @@ from emulator.tables import opened
 from emulator.tables.columns import with_note
 
 DRAWS = 100
-_SMALL_STUDIES = 0.02  # of an output's sd: an error that is lost in the scatter of studies of a few runs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,7 +63,7 @@ class Sensitivity:
 
     @cached_property
     def convergence(self) -> pd.DataFrame:
-        return curves.convergence(replace(self.problem, tolerance=_SMALL_STUDIES), self.sampling.seed)
+        return curves.convergence(self.problem, self.sampling.seed)
 
     @cached_property
     def main_effects(self) -> pd.DataFrame:

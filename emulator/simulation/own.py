@@ -20,7 +20,7 @@ from emulator.campaign.runs import Failure
 from emulator.core.errors import InputError, listed
 from emulator.core.files import digest
 from emulator.simulation.definitions import definition
-from emulator.simulation.simulator import RunByRun, Simulator
+from emulator.simulation.simulator import RunByRun, Simulator, Solved
 from emulator.study.files import StudySource, load_study
 from emulator.tables import read_table
 from emulator.tables.columns import numeric, numeric_columns, respell
@@ -57,6 +57,8 @@ class Command(_Own):
     In `command`, `{inputs}` becomes the path of a one-row CSV, and `{outputs}` that of the one-row table which the
     program must write. A word that names a file in the current folder becomes its full path.
     """
+
+    files: list[Path]
 
     def __init__(self, study: StudySource, command: str | Sequence[str], timeout: float | None = None) -> None:
         super().__init__(study)
@@ -107,10 +109,15 @@ class Command(_Own):
         files = {_key(path): [path.stat().st_size, digest(path)] for path in paths}
         return {"command": [word.removeprefix("./") for word in self.typed], **files}
 
-    def only_logged(self, differing: Mapping[str, Any]) -> bool:
-        """Tell whether all that differs from an earlier `identity` is that the program has appended to its files."""
+    def still_gives(self, runs: Sequence[Solved], earlier: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+        """They also stand if all that differs is that the program has appended to its files, as to a log."""
         further = {_key(path): path for path in self.files if path not in self._program}
-        return all(key in further and digest(further[key], was[0]) == was[1] for key, was in differing.items())
+        differing = ((key, was) for key, was in earlier.items() if was != now.get(key))
+        return not runs or all(key in further and digest(further[key], was[0]) == was[1] for key, was in differing)
+
+    def campaign_timeout(self, timeout: float | None, here: bool) -> float | None:
+        """It keeps its own time. Here it must still run from a worker, which ends it if this process is killed."""
+        return np.inf if here else None
 
     def solve(self, case: Mapping[str, float]) -> dict[str, float]:
         with TemporaryDirectory(prefix="eis-run-", dir=self._folder, ignore_cleanup_errors=True) as folder:

@@ -92,10 +92,8 @@ def run_rows(
     progress: Progress,
 ) -> pd.DataFrame:
     study, (table, cases) = simulator.population, _checked(simulator, inputs)
-    if isinstance(simulator, Command):
-        protect_inputs(simulator.files, [Path(out)] if out else [])
-        # It keeps its own time. Here it always runs from a worker, which ends it if this process is killed.
-        timeout = None if scheduler else np.inf
+    protect_inputs(simulator.files, [Path(out)] if out else [])
+    timeout = simulator.campaign_timeout(timeout, here=scheduler is None)
     run_all = partial(run_campaign, simulator.solve, jobs=jobs, scheduler=scheduler, timeout=timeout)
 
     def complete(journal: Journal | None) -> pd.DataFrame:
@@ -103,7 +101,7 @@ def run_rows(
         for run in journal.runs() if journal else ():
             results.add(run)
             waiting.pop(run.id, None)
-        if len(waiting) < len(cases) and not isinstance(simulator, Solver):
+        if len(waiting) < len(cases) and not simulator.wholly_known:
             caution(f"Runs taken from the journal of {out}, and not made again: {len(cases) - len(waiting):,}.")
         with simulator.ready(here=scheduler is None), closing(run_all(waiting)) as campaign:
             for run in progress(campaign, len(waiting), f"Solving {study.name}"):
@@ -121,21 +119,14 @@ def run_rows(
         return complete(None)
     check_writable(out, len(table))
     fingerprint = {
-        "study": _digest(study.model_dump_json(exclude=None if isinstance(simulator, Solver) else {"name"})),
+        "study": _digest(simulator.study_text),
         _INPUTS: _digest(table.to_csv(index=False, lineterminator="\n")),
     } | simulator.identity
 
     def still_holds(earlier: Mapping[str, object], kept: Iterator[Run]) -> bool:
-        """Any other release has other source code, so solve a few of its runs again to see whether they stand."""
-        runs = list(islice(kept, 1000))
-        if not isinstance(simulator, Solver):  # a command that failed every run can simply be corrected
-            differing = {key: earlier[key] for key in earlier if earlier[key] != fingerprint.get(key)}
-            return not runs or (isinstance(simulator, Command) and simulator.only_logged(differing))
-        if earlier.get("release") == fingerprint.get("release") or any(
-            earlier.get(key) != fingerprint.get(key) for key in (_INPUTS, "resolution")
-        ):
+        if (runs := list(islice(kept, 1000))) and earlier.get(_INPUTS) != fingerprint[_INPUTS]:
             return False
-        return all(_agree(run.outputs, simulator.solve(cases[run.id])) for run in runs[:: 1 + len(runs) // 5])
+        return simulator.still_gives([(cases[run.id], run.outputs) for run in runs], earlier, fingerprint)
 
     with open_journal(out, fingerprint, overwrite=overwrite, still_holds=still_holds) as journal:
         result = complete(journal)
@@ -208,13 +199,6 @@ def _instrument(study: Study, table: pd.DataFrame) -> Instrument | None:
         if not low == high == study.uncertain.fixed[name]:
             study = study.with_inputs(**{name: Uniform(low=low, high=high) if low < high else low})
     return study.instrument
-
-
-def _agree(stored: Mapping[str, float], solved: Mapping[str, float]) -> bool:
-    """Compare to far within the solver's own error, but beyond what another machine's rounding does."""
-    return stored.keys() == solved.keys() and all(
-        np.isnan(value) or abs(stored[name] - value) <= 1e-5 * abs(value) + 1e-7 for name, value in solved.items()
-    )
 
 
 def _digest(text: str) -> str:

@@ -106,8 +106,11 @@ class Simulator(ABC):
     def draws(self, count: int, seed: int = 0) -> Callable[[Rows], FloatArray] | None:
         return None
 
-    def thinned(self, tolerance: float) -> Self:
-        """Return one for means alone, which may be quicker. Over its study it errs by about `tolerance` sds."""
+    def thinned(self, tolerance: float = 0.0) -> Self:
+        """Return one that may be quicker, and adds little to its own error over its study.
+
+        With a `tolerance` it may err by that many sds of each output, and is for means alone.
+        """
         return self
 
     @property
@@ -121,10 +124,15 @@ class Simulator(ABC):
             caution(f"{self.name}: {sentence}. Do not rely on results that rest on it.")
 
 
+type Solved = tuple[Mapping[str, float], Mapping[str, float]]  # a case, and its outputs
+
+
 class RunByRun(Simulator):
     """A simulator that takes one run at a time, and so can be the subject of a campaign."""
 
     settable: tuple[str, ...]  # what a table's columns may set
+    files: Sequence[Path] = ()  # that it reads
+    wholly_known = False  # by its `identity`, so that no change to it can go unseen
 
     @abstractmethod
     def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
@@ -137,6 +145,19 @@ class RunByRun(Simulator):
     @abstractmethod
     def identity(self) -> dict[str, object]:
         """What its results depend on, besides the study and the case."""
+
+    @property
+    def study_text(self) -> str:
+        """What its results depend on in the study."""
+        return self.population.model_dump_json(exclude={"name"})
+
+    def still_gives(self, runs: Sequence[Solved], earlier: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+        """Tell whether runs stand that were kept under another fingerprint. If all failed, nothing is at stake."""
+        return not runs
+
+    def campaign_timeout(self, timeout: float | None, here: bool) -> float | None:
+        """Return the seconds after which the campaign must end a run, on this machine or on others."""
+        return timeout
 
     def ready(self, here: bool) -> AbstractContextManager[object]:
         """Prepare for a campaign, on this machine or on others, and clear up after it."""

@@ -1,7 +1,7 @@
 """The tissue model as a simulator."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 
 from emulator.core import limits
 from emulator.core.errors import InputError
-from emulator.simulation.simulator import RunByRun
+from emulator.simulation.simulator import RunByRun, Solved
 from emulator.spectra.dispersion import mid_frequency
 from emulator.spectra.instrument import PROBE_SCALARS
 from emulator.study.files import StudySource, load_study
@@ -28,6 +28,7 @@ class Solver(RunByRun):
 
     study: Study
     settable = tuple(SCALARS)
+    wholly_known = True
 
     def __init__(self, study: StudySource, resolution: int = 1) -> None:
         limits.require_resolution(resolution)
@@ -58,6 +59,16 @@ class Solver(RunByRun):
             "release": version("eis-emulator"),
         }
 
+    @property
+    def study_text(self) -> str:
+        return self.study.model_dump_json()
+
+    def still_gives(self, runs: Sequence[Solved], earlier: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+        """Any other release has other source code, so solve a few of its runs again to see whether they stand."""
+        if earlier.get("release") == now["release"] or earlier.get("resolution") != self.resolution:
+            return False
+        return all(_agree(outputs, self.solve(case)) for case, outputs in runs[:: 1 + len(runs) // 5])
+
     def cases(self, table: pd.DataFrame) -> list[dict[str, float]]:
         """Return the scalars that each row sets, having checked every row. A blank sets nothing."""
         table = respell(table, SCALARS)
@@ -86,6 +97,13 @@ class Solver(RunByRun):
         fmid, *lower_fmids = mid_frequency(result.frequency_hz, np.array([z.real, *resistivities]))
         lower = [(rho[0], rho[-1], its) for rho, its in zip(resistivities, lower_fmids, strict=True)]
         return dict(zip(self.study.declared, np.r_[z.real, z.imag, fmid, np.ravel(lower)].tolist(), strict=True))
+
+
+def _agree(stored: Mapping[str, float], solved: Mapping[str, float]) -> bool:
+    """Compare to far within the solver's own error, but beyond what another machine's rounding does."""
+    return stored.keys() == solved.keys() and all(
+        np.isnan(value) or abs(stored[name] - value) <= 1e-5 * abs(value) + 1e-7 for name, value in solved.items()
+    )
 
 
 def cell_constant(study: StudySource) -> float:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from emulator.core import limits
 from emulator.core.arrays import ComplexArray, FloatArray
 from emulator.core.errors import InputError
+from emulator.core.threads import one_blas_thread
 from emulator.spectra.dispersion import FREQUENCIES_HZ
 from emulator.tissue.anatomy import Anatomy
 from emulator.tissue.fem import electrodes
@@ -32,15 +33,17 @@ class Spectrum:
 def spectrum(tissue: Tissue, frequency_hz: ArrayLike = FREQUENCIES_HZ, resolution: int = 1) -> Spectrum:
     """Solve ∇·(γ∇φ) = 0, with γ = σ + jωε, at all three scales. Each step of `resolution` raises every order by 1."""
     frequencies, anatomy = _checked(frequency_hz, resolution), tissue.anatomy
-    impedance = electrodes.transfer_impedance(_regions(anatomy, frequencies, resolution), tissue.probe, resolution)
+    with one_blas_thread():
+        impedance = electrodes.transfer_impedance(_regions(anatomy, frequencies, resolution), tissue.probe, resolution)
     scales = {name: _admittivity(each, frequencies, resolution).copy() for name, each in anatomy.scales.items()}
     return Spectrum(frequency_hz=np.array(frequencies), impedance=impedance, **scales)
 
 
 def potential(tissue: Tissue, frequency_hz: float, points_mm: ArrayLike, resolution: int = 1) -> ComplexArray:
     """Return φ in V, for 1 A, at rows of x, y and depth. The origin is over the gland, or else under the probe."""
-    regions = _regions(tissue.anatomy, _checked([frequency_hz], resolution), resolution)
-    return electrodes.potential(regions, tissue.probe, np.asarray(points_mm, float), resolution)
+    with one_blas_thread():
+        regions = _regions(tissue.anatomy, _checked([frequency_hz], resolution), resolution)
+        return electrodes.potential(regions, tissue.probe, np.asarray(points_mm, float), resolution)
 
 
 def _checked(frequency_hz: ArrayLike, resolution: int) -> tuple[float, ...]:

@@ -2,11 +2,14 @@ import GPy
 import numpy as np
 import pytest
 
+from emulator.gp.candidates import Start, on_every_run
 from emulator.gp.fitting import Fit
 from emulator.gp.hyperparameters import Hyperparameters
+from emulator.gp.kernel import Term
 from emulator.gp.member import Member
 from emulator.gp.scaling import Scaling
 from emulator.gp.selection import fit_process
+from emulator.gp.thinning import thinned
 
 SHAPES = ["rbf", "rational", "matern52", "matern32"]
 X = np.random.default_rng(0).uniform(1, 3, (60, 3))
@@ -34,7 +37,9 @@ def rich(shape, *structures):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("structures", [(), ("warped", "rotated", "two-scale"), ("warped", "additive")])
+@pytest.mark.parametrize(
+    "structures", [(), ("warped", "rotated", "two-scale"), ("rotated", "fine-scale"), ("warped", "additive")]
+)
 def test_gradients_match_finite_differences(shape, structures):
     parameters, y = rich(shape, *structures), np.c_[simulator(X), X[:, 0]]
     steps = 1e-5 * np.eye(len(parameters.vector))
@@ -174,3 +179,37 @@ def test_it_is_no_worse_than_a_plain_process_where_logarithms_overshoot():
         misses.append(np.c_[fitted(y, x).summary(FRESH)[:, :, 0], plain.predict(FRESH)[0]] - fresh)
     ours, theirs = np.sqrt(np.mean(np.vstack(misses) ** 2, axis=0))
     assert ours < theirs
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("rate", [0.01, 0.3, 3, 12])
+def test_a_term_of_one_input_is_summed_over_few_points_and_loses_nothing(shape, rate):
+    term, u = Term(shape, 1.0, np.array([[0.0], [rate], [0.0]])), np.random.default_rng(0).uniform(1, 3, (600, 3))
+    right, gather = term.condensed(u)
+    assert (gather is None) == shape.startswith("matern")
+    if gather is not None:
+        left = term.left(3 * FRESH - 4)  # far outside the runs too
+        assert len(gather) < 300
+        condensed = term.correlation(left @ right) @ gather
+        assert condensed == pytest.approx(term.correlation(left @ term.right(u)), abs=1e-12)
+
+
+@pytest.mark.parametrize("tolerance", [0, 1e-7, 0.003, 0.03])
+def test_a_stand_in_keeps_its_promise_on_other_inputs(process, tolerance):
+    sample = np.random.default_rng(2).uniform(1, 3, (3072, 3))
+    quick = thinned(process, sample, np.ones((3072, 1)), tolerance)
+    exact, found = (process.y_scaling.backward(each.mean(FRESH)) for each in (process, quick))
+    own = np.std(exact - simulator(FRESH))
+    assert np.std(found - exact) <= 1.5 * max(tolerance * exact.std(), own / 4)
+    assert quick.lead.single or tolerance < 0.03
+
+
+def test_a_spectrum_gets_a_second_scale_where_many_runs_show_that_it_pays():
+    x = np.random.default_rng(0).uniform(1, 2, (700, 2))
+    smooth = np.c_[x[:, 0] * x[:, 1], x[:, 0] + x[:, 1] ** 2]
+    start = Start(Scaling.of(x, False), Scaling.of(smooth, False), Hyperparameters.start(2, "rbf"))
+    for y, terms in (
+        (smooth + 0.002 * np.sin(25 * x), 2),
+        (smooth + np.random.default_rng(1).normal(0, 0.01, x.shape), 1),
+    ):
+        assert len(on_every_run(start.fitted(x[:100], y[:100]), x, y, False, False).parameters.inputs) == terms
