@@ -199,10 +199,8 @@ def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surge
 
 def test_the_imaginary_part_and_repeated_placements_each_add_knowledge(surgery):
     spectra = surgery.filter(regex=r"^(patient|placement|[ZX]\d+)$")
-    joined, some = (
-        eis.infer(spectra, group="patient").table,
-        spectra[::12],
-    )  # the first placement on every third patient
+    joined = eis.infer(spectra, group="patient").table
+    some = spectra[::12]  # the first placement on every third patient
     real, both = (eis.infer(rows, group="patient").table for rows in (some[["patient", *REAL]], some))
     assert (joined["placements"].tolist(), "placement" in joined) == ([4] * 120, False)
     assert joined["fits_model"].all()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import emulator as eis
 from emulator.experiments.fascia import most_fascia
 from emulator.experiments.features import CEILING
 
@@ -71,9 +72,15 @@ def test_calibration_is_marked_and_finds_worlds_near_the_measurements(paper):
     page, check = (paper / "report.html").read_text(encoding="utf-8"), pd.read_csv(paper / "calibrated_check.csv")
     assert "alone is fitted to data" in page.split('id="calibrated"')[1]
     single = pd.read_csv(paper / "calibrated_robustness.csv").query("training == 'none'")["median"].to_numpy()
-    assert single == pytest.approx(check["median"].to_numpy(), abs=0.03)  # by other patients, and other code
+    # By other code, in 60 other worlds with other patients. Each side's median is uncertain by about 0.012.
+    assert single == pytest.approx(check["median"].to_numpy(), abs=3 * np.sqrt(2) * 0.012)
     before = pd.read_csv(paper / "measured.csv")["median"].head(3).to_numpy()
     assert np.abs(single - check["value"]).sum() < np.abs(before - check["value"]).sum() / 2
+
+
+def test_the_reports_calibrated_worlds_can_be_carried_forward(paper):
+    pair, path = ["thyroid-surgery", "parathyroid-surgery"], paper / "calibrated_worlds.csv"
+    assert eis.robustness(pair, worlds=5, patients=20, among=path).worlds["world"].nunique() == 5
 
 
 def test_the_findings_quote_the_tables(paper):

@@ -24,6 +24,7 @@ from emulator.study.study import Study
 from emulator.tables.columns import numeric, respell
 
 _Key = tuple[str, Distribution]
+_LABELS = ("world", "implausibility", "comparison", "note")  # which our own tables of worlds have beside the unknowns
 
 
 class Worlds:
@@ -67,7 +68,7 @@ class Worlds:
         An unknown that it lacks is drawn, given the others.
         """
         table = respell(table, [*self.names, "world"])
-        if strangers := [str(name) for name in table if name not in (*self.names, "world", "implausibility")]:
+        if strangers := [str(name) for name in table if name not in (*self.names, *_LABELS)]:
             raise InputError(f"'{strangers[0]}' is not an unknown of these models. {suggest(strangers[0], self.names)}")
         if not (known := np.isin(self.names, list(table.columns))).any():
             raise InputError(f"no column is an unknown of these models, which have: {listed(self.names, 30)}.")

@@ -208,8 +208,6 @@ def test_a_spectrum_gets_a_second_scale_where_many_runs_show_that_it_pays():
     x = np.random.default_rng(0).uniform(1, 2, (700, 2))
     smooth = np.c_[x[:, 0] * x[:, 1], x[:, 0] + x[:, 1] ** 2]
     start = Start(Scaling.of(x, False), Scaling.of(smooth, False), Hyperparameters.start(2, "rbf"))
-    for y, terms in (
-        (smooth + 0.002 * np.sin(25 * x), 2),
-        (smooth + np.random.default_rng(1).normal(0, 0.01, x.shape), 1),
-    ):
+    bump = 0.05 * np.exp(-np.square(x - 1.5).sum(axis=1, keepdims=True) / 0.02)
+    for y, terms in ((smooth + bump, 2), (smooth + np.random.default_rng(1).normal(0, 0.01, x.shape), 1)):
         assert len(on_every_run(start.fitted(x[:100], y[:100]), x, y, False, False).parameters.inputs) == terms
