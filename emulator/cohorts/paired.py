@@ -59,4 +59,5 @@ class PairedPatients:
         table = model.select(needed_outputs(model, list(self.columns), self.error))(inputs.assign(**fixed))
         if self.error and model.instrument:
             table = measured(table, model.instrument, self.error, np.random.default_rng([self.seed, k, 1]))
-        return table[list(self.columns)].assign(tissue=self.members[k].population.label)
+        values = table[list(self.columns)].to_numpy(float)  # in one block, for speed
+        return pd.DataFrame(values, table.index, list(self.columns)).assign(tissue=self.members[k].population.label)

@@ -199,7 +199,8 @@ def measured(
         read = {name: table[name].to_numpy() * factors[:, k] for name, k in columns}
     if _is_noisy(error):
         read["fmid"] = mid_frequency(np.array(instrument.frequencies_hz), np.transpose([read[name] for name in real]))
-    return pd.concat([table.drop(columns=list(read), errors="ignore"), pd.DataFrame(read, table.index)], axis="columns")
+    readings = pd.DataFrame(np.array(list(read.values())).T, table.index, list(read))  # in one block, for speed
+    return pd.concat([table.drop(columns=list(read), errors="ignore"), readings], axis="columns")
 
 
 def with_descriptors(table: pd.DataFrame, instrument: Instrument, cole: bool, phase: bool) -> pd.DataFrame:
