@@ -20,23 +20,19 @@ _SLIGHT = 1 / 8  # of the process's own error, to which it then adds under 1%
 def thinned(process: Process, sample: FloatArray, sizes: FloatArray, tolerance: float) -> Process:
     """Return the quickest stand-in that is close enough on the first `CHECKED` inputs of a sample, or else the process.
 
-    Its RMS error must be slight beside the process's own, or else under `tolerance` times each output's sd, once both
-    are multiplied by the `sizes` there. With a tolerance its sd means nothing. Without one, it is only rounded.
+    A small network must err by under `tolerance` times each output's sd, once both are multiplied by the `sizes` there,
+    and its sd means nothing. Failing that, the process is rounded, if that error is slight beside its own.
     """
     if not process.lead.kernel.terms:
         return process
     x, sizes, scaling = sample[:CHECKED], sizes[:CHECKED], process.y_scaling
     exact = sizes * scaling.backward(wanted := process.mean(x))
-    own = _rms((scaling.forward(process.y) - process.held_out)[process.fair])
-
-    def close(other: Process) -> bool:
-        slight = _rms((found := other.mean(x)) - wanted) <= _SLIGHT * own
-        return bool((slight | (_rms(sizes * scaling.backward(found) - exact) <= tolerance * exact.std(axis=0))).all())
-
-    if tolerance and (network := next(filter(close, _networks(process, sample[CHECKED:])), None)):
-        return network
+    for network in _networks(process, sample[CHECKED:]) if tolerance else ():
+        if (_rms(sizes * scaling.backward(network.mean(x)) - exact) <= tolerance * exact.std(axis=0)).all():
+            return network
     rounded = replace(process, members=tuple(replace(each, single=True) for each in process.members))
-    return rounded if close(rounded) else process
+    own = _rms((scaling.forward(process.y) - process.held_out)[process.fair])
+    return rounded if (_rms(rounded.mean(x) - wanted) <= _SLIGHT * own).all() else process
 
 
 def _networks(process: Process, sample: FloatArray) -> Iterator[Process]:
