@@ -51,7 +51,9 @@ class Term:
             return self.right(u), None
         nodes = chebpts1(count)
         gather = np.linalg.solve(chebvander(nodes, count - 1).T, chebvander((z - centre) / reach, count - 1).T)
-        return self.right(np.outer(centre + reach * nodes, self.metric) / np.square(self.metric).sum()), gather
+        return self.right(np.outer(centre + reach * nodes, self.metric) / np.square(self.metric).sum()), gather.astype(
+            float
+        )
 
     def correlation(self, s: FloatArray) -> FloatArray:
         """Return exp(−r²/2), (1 + r²/4)⁻² or a Matérn function, overwriting `s` for speed."""

@@ -27,7 +27,7 @@ def log_odds(light: SingleArray) -> SingleArray:
     found = np.empty((x.shape[0] // 2, x.shape[1] // 2, 2), np.float32)
     for top, left in product(range(0, rows, _TILE), range(0, columns, _TILE)):
         above, before = min(top, _MARGIN), min(left, _MARGIN)
-        tile = _unet(x[top - above : top + _TILE + _MARGIN, left - before : left + _TILE + _MARGIN])
+        tile = _unet(np.asarray(x[top - above : top + _TILE + _MARGIN, left - before : left + _TILE + _MARGIN], "f4"))
         own = tile[above // 2 :, before // 2 :][: _TILE // 2, : _TILE // 2]
         found[top // 2 :, left // 2 :][: len(own), : own.shape[1]] = own
     return found[: (rows + 1) // 2, : (columns + 1) // 2]

@@ -52,4 +52,4 @@ def _coincidence(column: FloatArray) -> float:
         return float(shares @ shares)
     distinct, heights = distinct[known], shares[known]
     neighbours = (heights[:-1] * heights[1:])[np.diff(distinct) < 3.5 * grid_step(distinct)].sum()
-    return float(min(shares @ shares, neighbours + shares.max() ** 2))
+    return min(float(shares @ shares), float(neighbours + shares.max() ** 2))
