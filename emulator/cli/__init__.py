@@ -25,7 +25,7 @@ from emulator.cli.simulate import build, simulate
 from emulator.cli.spectra import compare, indices, infer
 from emulator.cli.studies import design, init, study
 from emulator.cli.uncertainty import robustness, sweep
-from emulator.core.cores import using_cores
+from emulator.core.cores import exit_quickly, using_cores
 from emulator.core.errors import Caution, InputError
 
 _BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
@@ -106,6 +106,7 @@ def _terminate(*_: object) -> None:
 
 
 def main() -> None:
+    exit_quickly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)  # so that partial files are removed

@@ -1,5 +1,7 @@
 """How many cores may be used. The limit is kept in the environment, where other libraries and our workers read it."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -39,3 +41,8 @@ def using_cores(count: int | None) -> Iterator[None]:
         for name, value in before.items():
             os.environ.pop(name)
             os.environ.update({} if value is None else {name: value})
+
+
+def exit_quickly() -> None:
+    """Spare a process of our own its last search for garbage, which takes half a second among the large libraries."""
+    atexit.register(gc.freeze)

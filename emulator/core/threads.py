@@ -12,7 +12,7 @@ import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be lo
 from threadpoolctl import ThreadpoolController
 
 from emulator.core.arrays import FloatArray
-from emulator.core.cores import cores, threads
+from emulator.core.cores import cores, exit_quickly, threads
 
 # joblib replaces a worker that has grown by 300 MB, as importing the heavy libraries can do. No task is lost by it.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor", UserWarning)
@@ -46,7 +46,7 @@ def in_processes[R](tasks: Sequence[Callable[[], R]]) -> Iterator[R]:
 
     workers = max(1, min(cores(), len(tasks), _MOST_PROCESSES))
     with parallel_config("loky", inner_max_num_threads=cores() // workers):
-        parallel = Parallel(workers, return_as="generator", batch_size=1)
+        parallel = Parallel(workers, return_as="generator", batch_size=1, initializer=exit_quickly)
     yield from parallel(delayed(task)() for task in tasks)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
-from emulator.gp.thinning import CHECKED, FITTED, thinned
+from emulator.gp.thinning import thinned
 from emulator.simulation.simulator import Rows, Simulator, as_table
 from emulator.spectra.dispersion import NO_DISPERSION
 from emulator.spectra.instrument import COLUMN, Instrument, instrument_of, recording
@@ -107,12 +107,14 @@ class Emulator(Simulator):
         return lambda table: by_blocks(block, self.checked(as_table(table)), 256)
 
     def thinned(self, tolerance: float = 0.0) -> Self:
-        count = CHECKED + FITTED * bool(tolerance)
-        sample = self.checked(self.population.uncertain.sample(count, np.random.default_rng(0)))
+        @cache
+        def draw(count: int) -> FloatArray:
+            return self.checked(self.population.uncertain.sample(count, np.random.default_rng(0)))
+
         whole = "fmid" in self.outputs and ("fmid",) not in self.processes  # it then needs its spectrum to be exact
         with one_blas_thread():
             thin = {
-                names: thinned(p, sample, self.sizes(sample, names), 0 if whole and len(names) > 1 else tolerance)
+                names: thinned(p, draw, partial(self.sizes, outputs=names), 0 if whole and names[1:] else tolerance)
                 for names, p in self.processes.items()
             }
         return replace(self, processes=thin)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from emulator.core.arrays import Z95, FloatArray, is_constant
+from emulator.core.arrays import Z95, FloatArray, is_constant, rms
 
 GOOD_Q2 = 0.9
 
@@ -28,28 +28,15 @@ def scores(comparison: pd.DataFrame) -> pd.DataFrame:
     for output, members in comparison.groupby("output", sort=False).indices.items():
         observed, predicted, low, high = values[members].T
         error = predicted - observed
-        q2 = 1 - (_rms(error) / observed.std()) ** 2 if not is_constant(observed[:, None]) else np.nan
+        q2 = 1 - (rms(error) / observed.std()) ** 2 if not is_constant(observed[:, None]) else np.nan
         coverage = np.mean((low <= observed) & (observed <= high) | (np.abs(error) <= 1e-14 * np.abs(observed)))
         note = f"poorly emulated (Q² = {q2:.2f}, below {GOOD_Q2})" if q2 < GOOD_Q2 else ""
         constant = is_constant(np.r_[observed, predicted][:, None])
-        rows.append(
-            (
-                output,
-                _rms(error),
-                relative_rms(error, observed),
-                q2,
-                coverage,
-                len(error),
-                "constant" if constant else note,
-            )
-        )
+        note = "constant" if constant else note
+        rows.append((output, float(rms(error)), relative_rms(error, observed), q2, coverage, len(error), note))
     return pd.DataFrame(rows, columns=["output", "rmse", "relative_rmse", "q2", "coverage", "runs", "note"])
 
 
 def relative_rms(errors: FloatArray, values: FloatArray) -> float:
     """Errors of an output that reaches 0 are relative to its RMS."""
-    return _rms(errors / (values if (values > 0).all() or (values < 0).all() else _rms(values) or 1))
-
-
-def _rms(values: FloatArray) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    return float(rms(errors / (values if (values > 0).all() or (values < 0).all() else rms(values) or 1)))

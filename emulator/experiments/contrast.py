@@ -63,7 +63,7 @@ class Contrast:
         indices = visible_outputs(members)
         for model in members:
             model.warn_of_poor_outputs()
-        quick = [each.select(indices, each.spectrum("real"), each.spectrum("imaginary")).thinned() for each in members]
+        quick = [model.thinned_spectrum(indices) for model in members]
         return cls(quick, positive, patients, measurement_error(members, error), seed)
 
     @cached_property

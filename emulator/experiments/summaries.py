@@ -54,8 +54,8 @@ class Summaries:
                 raise InputError(f"row {row}: {fault}") from None
         rows = rows.copy()
         rows[["output", "tissue", "against"]] = spelt
-        quick = [model.select(model.spectrum("real"), model.spectrum("imaginary"), rows["output"]) for model in members]
-        return cls([model.thinned() for model in quick], rows, measurement_error(members, error))
+        quick = [model.thinned_spectrum(rows["output"]) for model in members]
+        return cls(quick, rows, measurement_error(members, error))
 
     def in_worlds(self, worlds: Worlds, seed: int, progress: Progress = quietly) -> FloatArray:
         """Return worlds × rows."""

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.arrays import BoolArray, FloatArray, rms
 from emulator.gp.fitting import Fit, fit
 from emulator.gp.hyperparameters import Hyperparameters, Structure
 from emulator.gp.kernel import Shape
@@ -47,7 +47,7 @@ class Start:
         optimism = _OPTIMISM * len(found.parameters.vector) / len(x)
         return Candidate(
             self.x_scaling, self.y_scaling, found.parameters, found.weights, held_out, precision**-0.5,
-            error=float(np.log(np.sqrt(np.mean(miss**2, axis=0)) * miss.mean(axis=0)).mean() / 2 + optimism),
+            error=float(np.log(rms(miss) * miss.mean(axis=0)).mean() / 2 + optimism),
             surprise=float(np.log(stretch).mean() - found.log_likelihood / len(x) + optimism),
         )  # fmt: skip
 

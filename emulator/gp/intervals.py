@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from emulator.core.arrays import Z95, BoolArray, FloatArray
+from emulator.core.arrays import Z95, BoolArray, FloatArray, rms
 from emulator.gp.process import Blend, ErrorScale, tilt_terms
 
 ENOUGH = 40  # runs, to find the tail of the errors by counting
@@ -47,7 +47,7 @@ def _inflation(z: FloatArray) -> FloatArray:
     """Return the factor on the sd that puts 95% of new errors within 1.96 sd, from the sizes of held-out ones."""
     runs = len(z)
     if runs < ENOUGH:
-        return np.asarray(np.sqrt(np.mean(z**2, axis=0)) * stdtrit(_FREEDOM * runs, 0.975) / Z95)
+        return np.asarray(rms(z) * stdtrit(_FREEDOM * runs, 0.975) / Z95)
     # A new error falls under the kth smallest of n with chance k / (n + 1), whatever their distribution.
     quantiles = np.quantile(z, _LEVELS, axis=0, method="weibull")
     return np.asarray(np.mean(quantiles / ndtri(0.5 + _LEVELS[:, None] / 2), axis=0) * np.exp(_MARGIN / np.sqrt(runs)))

@@ -38,22 +38,22 @@ class Term:
         (a, b), z = _AFFINE[self.shape], u @ self.metric
         return np.vstack([-2 * b * z.T, np.full(len(z), b), a + b * np.vecdot(z, z)])
 
-    def condensed(self, u: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-        """Return `right` of few points v, and P such that k(·, u) = k(·, v) P to rounding; or else of u, and None.
+    def condensed(self, u: FloatArray) -> tuple[FloatArray, FloatArray] | None:
+        """Return `right` of few points v, and P such that k(·, u) = k(·, v) P to rounding, if there are such.
 
         An analytic term of one input is a polynomial in it, to rounding, of a degree that grows with the inputs' range
         in length scales. So Chebyshev's points v stand for any number of runs.
         """
+        if self.metric.shape[1] > 1 or self.shape.startswith("matern"):
+            return None
         z = u @ self.metric[:, 0]
         centre, reach = (z.max() + z.min()) / 2, np.ptp(z) / 2
-        count = int(24 + 16 * reach)
-        if self.metric.shape[1] > 1 or self.shape.startswith("matern") or not reach or 2 * count > len(u):
-            return self.right(u), None
+        if not reach or 2 * (count := int(24 + 16 * reach)) > len(u):
+            return None
         nodes = chebpts1(count)
         gather = np.linalg.solve(chebvander(nodes, count - 1).T, chebvander((z - centre) / reach, count - 1).T)
-        return self.right(np.outer(centre + reach * nodes, self.metric) / np.square(self.metric).sum()), gather.astype(
-            float
-        )
+        points = np.outer(centre + reach * nodes, self.metric) / np.square(self.metric).sum()
+        return self.right(points), np.asarray(gather)
 
     def correlation(self, s: FloatArray) -> FloatArray:
         """Return exp(−r²/2), (1 + r²/4)⁻² or a Matérn function, overwriting `s` for speed."""

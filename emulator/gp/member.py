@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,14 @@ from emulator.gp.scaling import Scaling
 _CACHED = 65_536  # kernel values at a time, so that they stay in the processor's cache
 _ROWS, _PANEL = 192, 72  # the sizes at which BLAS multiplies by a triangle fastest
 _WAVES = 1024
+
+
+class _Centres(NamedTuple):
+    """The points that a term is summed over."""
+
+    right: FloatArray
+    gather: FloatArray | None  # moves the runs' weights onto them, unless they are the runs
+    typical: float  # taken from each correlation, so that large weights which nearly cancel lose fewer digits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,9 +50,13 @@ class Member:
         return [term.right(self._u) for term in self.kernel.terms]
 
     @cached_property
-    def _centres(self) -> list[tuple[FloatArray, FloatArray | None]]:
-        """For each term, `right` of the points to sum over, and any matrix that moves the runs' weights onto them."""
-        return [term.condensed(self._u) for term in self.kernel.terms]
+    def _centres(self) -> list[_Centres]:
+        found = []
+        for term, whole in zip(self.kernel.terms, self._rights, strict=True):
+            right, gather = term.condensed(self._u) or (whole, None)
+            typical = float(term.correlation(term.left(self._u[:4]) @ right).mean()) if self.single else 0
+            found.append(_Centres(right, gather, typical))
+        return found
 
     @cached_property
     def _factor(self) -> FloatArray:
@@ -65,10 +77,8 @@ class Member:
         """Return k(u, runs) × weights, without ever holding the whole matrix."""
         total: FloatArray = _plane(u) @ (self._trend.T @ weights)
         kind = np.float32 if self.single else np.float64
-        for term, (right, gather) in zip(self.kernel.terms, self._centres, strict=True):
+        for term, (right, gather, typical) in zip(self.kernel.terms, self._centres, strict=True):
             heights = term.variance * (weights if gather is None else gather @ weights)
-            # Large weights nearly cancel. They lose fewer digits on correlations from which a typical one is taken.
-            typical = float(term.correlation(term.left(self._u[:4]) @ right).mean()) if self.single else 0
             total += typical * heights.sum(axis=0)
             left, columns, scaled = (np.asarray(each, kind) for each in (term.left(u), right, heights))
             step = max(16, _CACHED // len(heights))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.arrays import BoolArray, FloatArray, rms
 from emulator.gp.member import Member
 from emulator.gp.scaling import Scaling
 
@@ -123,7 +123,7 @@ def blended(scalings: Sequence[Scaling], means: Sequence[FloatArray], shares: Fl
     if any((each.sign != lead.sign).any() for each in scalings):
         values = np.array([each.backward(mean) for each, mean in zip(scalings, means, strict=True)])
         logged = np.array([each.sign for each in scalings])[:, None] != 0
-        weights = weights / np.where(logged, np.abs(values) / np.sqrt(np.mean(y**2, axis=0)), 1).clip(1e-12, 1e12)
+        weights = weights / np.where(logged, np.abs(values) / rms(y), 1).clip(1e-12, 1e12)
         crossed = ~logged & (lead.sign * values < lead.sign * values[0] / 4)  # a logarithm cannot follow it to 0
         means = list(lead.forward(np.where(crossed, values[0] / 4, values)))
     weights = weights / weights.sum(axis=0)

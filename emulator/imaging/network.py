@@ -23,11 +23,12 @@ def _weights() -> dict[str, SingleArray]:
 def log_odds(light: SingleArray) -> SingleArray:
     """From rows × columns × RGB, return at half that size the log-odds of a nucleus, and of the depth within one."""
     rows, columns = light.shape[:2]
-    x = -np.log(np.pad(light, [(0, -rows % _STRIDE), (0, -columns % _STRIDE), (0, 0)], "symmetric") + 0.04) - 0.7
+    padded = np.pad(light, [(0, -rows % _STRIDE), (0, -columns % _STRIDE), (0, 0)], "symmetric")
+    x = np.asarray(-np.log(padded + 0.04) - 0.7, np.float32)
     found = np.empty((x.shape[0] // 2, x.shape[1] // 2, 2), np.float32)
     for top, left in product(range(0, rows, _TILE), range(0, columns, _TILE)):
         above, before = min(top, _MARGIN), min(left, _MARGIN)
-        tile = _unet(np.asarray(x[top - above : top + _TILE + _MARGIN, left - before : left + _TILE + _MARGIN], "f4"))
+        tile = _unet(x[top - above : top + _TILE + _MARGIN, left - before : left + _TILE + _MARGIN])
         own = tile[above // 2 :, before // 2 :][: _TILE // 2, : _TILE // 2]
         found[top // 2 :, left // 2 :][: len(own), : own.shape[1]] = own
     return found[: (rows + 1) // 2, : (columns + 1) // 2]

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from scipy.special import ndtr
 from scipy.stats import qmc
 
-from emulator.core.arrays import FloatArray, IntArray, SingleArray
+from emulator.core.arrays import FloatArray, IntArray, SingleArray, rms
 from emulator.core.errors import InputError
 from emulator.inference.likelihood import Likelihood, error_covariance, held_out, smooth
 from emulator.inference.readings import Reading
@@ -25,6 +25,7 @@ from emulator.study.inputs import normal_scores
 from emulator.study.study import Study
 
 _SAMPLE = 2**15  # from half as many to four times as many, the calibration is the same
+_DISTINCT = 0.1  # sds of the error
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,24 @@ class View:
     own_error: FloatArray
 
     @cached_property
-    def _columns(self) -> SingleArray:
-        return np.vstack([(self.values - self.values[0]).T, np.ones(len(self.values))]).astype(np.float32, order="C")
+    def _principal(self) -> tuple[FloatArray, FloatArray, SingleArray]:
+        """The mean, the principal axes as rows one sd long, and a row of ones above the coordinates along them."""
+        centre = self.values.mean(axis=0)
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(self.values, rowvar=False)))
+        sds, axes = np.sqrt(variances[::-1, None].clip(1e-16)), axes.T[::-1]
+        coordinates = np.vstack([np.ones(len(self.values)), axes / sds @ (self.values - centre).T])
+        return centre, axes * sds, coordinates.astype(np.float32)
 
     def nearest(self, whitener: FloatArray, target: FloatArray, count: int) -> IntArray:
-        """Return the rows whose whitened values lie nearest to a target. Single precision is enough to choose them."""
-        misses = np.vstack([whitener, self.values[0] @ whitener - target]).T.astype(np.float32) @ self._columns
+        """Return the rows whose whitened values lie nearest to a target.
+
+        To choose them, single precision is enough, and so are the few principal axes that stand clear of the error.
+        """
+        centre, axes, coordinates = self._principal
+        whitened = axes @ whitener
+        kept = 1 + np.flatnonzero(np.linalg.norm(whitened, axis=1) > _DISTINCT).max(initial=0)
+        basis, triangle = np.linalg.qr(whitened[:kept].T)
+        misses = np.c_[(centre @ whitener - target) @ basis, triangle].astype(np.float32) @ coordinates[: 1 + kept]
         return np.asarray(np.einsum("ij,ij->j", misses, misses).argpartition(count)[:count])
 
 
@@ -60,7 +73,7 @@ class Hypothesis:
         uncertain = model.population.uncertain
         if not uncertain.varied:
             raise InputError(f"The study '{model.population.name}' varies no input, so there is nothing to infer.")
-        model = model.select(real, model.spectrum("imaginary")).thinned(tolerance)
+        model = model.thinned_spectrum(tolerance=tolerance)
         z = normal_scores(
             uncertain.coupled(qmc.Sobol(len(uncertain.varied), rng=np.random.default_rng(seed)).random(_SAMPLE))
         )
@@ -114,7 +127,7 @@ class Hypothesis:
             shape = cubic - cubic.mean(axis=1, keepdims=True)
             misses = view.values[:2048] @ shape - (reading.y - reading.y.mean())
             nearest = np.argpartition(np.einsum("ij,ij->i", misses, misses), 8)[:8]
-            tangent = np.sqrt(np.square(np.tan(self.polar.values[nearest, len(cubic) :] @ cubic)).mean(axis=0))
+            tangent = rms(np.tan(self.polar.values[nearest, len(cubic) :] @ cubic))
         covariance = reading.covariance(error, tangent) + gain_sd**2 * np.outer(reading.gain, reading.gain)
         if discrepancy_sd:
             covariance += discrepancy_sd**2 * _for_each(smooth(reading.at_hz), parts)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, chdtri, ndtr, ndtri
 
-from emulator.core.arrays import BoolArray, FloatArray
+from emulator.core.arrays import BoolArray, FloatArray, rms
 from emulator.core.errors import InputError
 from emulator.core.progress import Progress, quietly
 from emulator.inference.forward import Forward
@@ -79,7 +79,7 @@ class Match:
         (values, sds), mapping = self._survey, self.forward.mapping
         assert sds is not None
         near = sds[self.likelihood.misfit(self.y, values)[0].argsort()[:64]]
-        usual = np.sqrt(np.square(near).mean(axis=0))
+        usual = rms(near)
         changes = np.log(np.hypot(self.measurement_sd, near @ mapping) / np.hypot(self.measurement_sd, usual @ mapping))
         if not 2 * np.square(changes).sum(axis=1).mean() < _STEADY:
             return None

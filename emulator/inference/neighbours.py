@@ -8,6 +8,7 @@ left counts as noise, so where β is too small, more members are drawn in that n
 mixture of their proposals (Cornuet et al., Scand. J. Stat. 39:798, 2012).
 """
 
+from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
@@ -45,15 +46,20 @@ class Neighbours:
         """`crowding` is the density of all the members at each, over the prior's."""
         squares = np.vecdot(self._residuals, self._residuals)
         excess = (squares.min() - squares) / 2
-        for self._power in _POWERS:
-            weights = np.exp(np.maximum(self._power * excess, -100)) / crowding
-            if weights.sum() ** 2 >= EFFECTIVE * (weights @ weights):
-                break
+
+        def weighted(power: float) -> FloatArray:
+            return np.asarray(np.exp(np.maximum(power * excess, -100)) / crowding)
+
+        def is_enough(power: float) -> bool:
+            return bool((weights := weighted(power)).sum() ** 2 >= EFFECTIVE * (weights @ weights))
+
+        self._power = _POWERS[bisect_left(_POWERS, True, hi=len(_POWERS) - 1, key=is_enough)]
+        weights = weighted(self._power)
         self.weights: FloatArray = weights / weights.sum()
         # With r ~ N(m, S) among the neighbours, E exp(−(1 − β) |r|² / 2) = |V|^−½ exp(−(1 − β) mᵀ V⁻¹ m / 2).
         self._rest, mean = 1 - self._power, self.weights @ self._residuals
-        self._weighted = (self._residuals - mean).T * self.weights
-        self._v = np.eye(len(mean)) + self._rest * self._weighted @ (self._residuals - mean)
+        self._weighted = (centred := self._residuals - mean).T * self.weights
+        self._v = np.eye(len(mean)) + self._rest * (self._weighted @ centred)
         self._distance = mean @ np.linalg.solve(self._v, mean)
         by_update = np.linalg.slogdet(self._v).logabsdet + self._rest * self._distance
         self.log_evidence = float(

@@ -113,6 +113,10 @@ class Simulator(ABC):
         """
         return self
 
+    def thinned_spectrum(self, others: Names = (), tolerance: float = 0.0) -> Self:
+        """Return it `thinned`, with only its spectrum, if it has one, and some other outputs."""
+        return self.select(others, self.spectrum("real"), self.spectrum("imaginary")).thinned(tolerance)
+
     @property
     def poor(self) -> dict[str, str]:
         """The outputs that are not emulated well, each with a sentence that says so."""

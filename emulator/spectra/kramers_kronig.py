@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import fdtrc
 
-from emulator.core.arrays import BoolArray, ComplexArray, FloatArray
+from emulator.core.arrays import BoolArray, ComplexArray, FloatArray, rms
 
 FEWEST_POINTS = 8
 _COARSE = 2.5, 3.0  # time constants a decade, and the factor by which they go beyond the band
@@ -86,7 +86,7 @@ def _check(frequency_hz: FloatArray, design: FloatArray) -> Check:
 def misfit(frequency_hz: FloatArray, z: ComplexArray) -> float:
     """Return one spectrum's RMS relative distance from the nearest causal one."""
     design, target = _design(frequency_hz[None], z[None])[0], np.r_[np.ones(len(z)), np.zeros(len(z))]
-    return float(np.sqrt(np.mean((design @ np.linalg.lstsq(design, target)[0] - target) ** 2)))
+    return float(rms(design @ np.linalg.lstsq(design, target)[0] - target))
 
 
 def _design(frequency_hz: FloatArray, z: ComplexArray, fine: bool = False) -> FloatArray:

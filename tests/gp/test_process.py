@@ -185,9 +185,10 @@ def test_it_is_no_worse_than_a_plain_process_where_logarithms_overshoot():
 @pytest.mark.parametrize("rate", [0.01, 0.3, 3, 12])
 def test_a_term_of_one_input_is_summed_over_few_points_and_loses_nothing(shape, rate):
     term, u = Term(shape, 1.0, np.array([[0.0], [rate], [0.0]])), np.random.default_rng(0).uniform(1, 3, (600, 3))
-    right, gather = term.condensed(u)
-    assert (gather is None) == shape.startswith("matern")
-    if gather is not None:
+    found = term.condensed(u)
+    assert (found is None) == shape.startswith("matern")
+    if found:
+        right, gather = found
         left = term.left(3 * FRESH - 4)  # far outside the runs too
         assert len(gather) < 300
         condensed = term.correlation(left @ right) @ gather
@@ -196,8 +197,8 @@ def test_a_term_of_one_input_is_summed_over_few_points_and_loses_nothing(shape, 
 
 @pytest.mark.parametrize("tolerance", [0, 1e-7, 0.003, 0.03])
 def test_a_stand_in_keeps_its_promise_on_other_inputs(process, tolerance):
-    sample = np.random.default_rng(2).uniform(1, 3, (3072, 3))
-    quick = thinned(process, sample, np.ones((3072, 1)), tolerance)
+    rng = np.random.default_rng(2)
+    quick = thinned(process, lambda count: rng.uniform(1, 3, (count, 3)), lambda x: np.ones((len(x), 1)), tolerance)
     exact, found = (process.y_scaling.backward(each.mean(FRESH)) for each in (process, quick))
     own = np.std(exact - simulator(FRESH))
     assert np.std(found - exact) <= 1.5 * max(tolerance * exact.std(), own / 4)
