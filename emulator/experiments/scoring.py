@@ -54,7 +54,7 @@ class Recipe:
             chain.append(_whitening(steps.run(chain, values), self.components))
         prepared, model = steps.run(chain, values), pipeline[-1]
         if isinstance(model, SupportVectorMachine) and not calibrated:
-            return Trained(self, [*chain, model.margins(prepared, classes)])
+            return Trained(self, [*chain, steps.step("single"), model.margins(prepared, classes)])
         return Trained(self, chain + steps.of(model.fit(prepared, classes)))
 
     def with_threshold(self, patients: pd.DataFrame) -> tuple[Trained, float]:

@@ -23,6 +23,8 @@ from emulator.separability import steps
 from emulator.separability.ratios import Components
 from emulator.separability.transforms import quiet_fits
 
+_WHOLE_KERNEL = 2000  # rows, up to which it is quicker to work out all of it than to let libsvm find what it needs
+
 
 class _Classifier(ClassifierMixin, BaseEstimator):
     """scikit-learn's conventions, around a `_fit` to classes 0, 1, … that returns the fitted model as plain steps."""
@@ -81,8 +83,12 @@ class SupportVectorMachine(_Classifier):
     def margins(self, values: FloatArray, classes: IntArray, slope: float = 1) -> steps.Step:
         count, gamma = classes.max() + 1, 1 / (values.shape[1] * values.var() or 1)
         weights, offsets = np.zeros((len(values), count)), np.zeros(count)
+        kernel, given = "rbf", values
+        if len(values) <= _WHOLE_KERNEL:  # in single precision, to which libsvm would round it
+            scaled = np.sqrt(gamma) * (values - values.mean(axis=0))
+            kernel, given = "precomputed", steps.gaussians(scaled.astype(np.float32), scaled, 1.0)
         for k in range(count) if count > 2 else [1]:
-            machine = SVC(C=self.C, gamma=gamma).fit(values, classes == k)
+            machine = SVC(C=self.C, kernel=kernel, gamma=gamma).fit(given, classes == k)
             weights[machine.support_, k], offsets[k] = slope * machine.dual_coef_[0], slope * machine.intercept_[0]
         used = weights.any(axis=1)
         return steps.step("kernels", centres=values[used], gamma=gamma, weights=weights[used], offsets=offsets)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import softmax
 
@@ -96,16 +97,19 @@ def _detected(values: FloatArray, sign: FloatArray, kept: FloatArray) -> FloatAr
     return np.where(magnitudes > 0, magnitudes, np.nan)
 
 
+def gaussians(rows: NDArray[Any], centres: FloatArray, gamma: float | FloatArray) -> NDArray[Any]:
+    """Return exp(−γ |row − centre|²), rows × centres, in the precision of the rows. Single is five times as fast."""
+    left = np.c_[rows, np.ones(len(rows)), np.vecdot(rows, rows)]
+    right = gamma * np.vstack([2 * centres.T, -np.vecdot(centres, centres), -np.ones(len(centres))])
+    exponents = left.astype(rows.dtype) @ right.astype(rows.dtype)
+    return np.asarray(np.exp(exponents.clip(-80, 0, out=exponents), out=exponents))
+
+
 def _kernels(
     values: FloatArray, centres: FloatArray, gamma: FloatArray, weights: FloatArray, offsets: FloatArray
 ) -> FloatArray:
-    right = np.vstack([2 * gamma * centres.T, -gamma * np.vecdot(centres, centres), np.full(len(centres), -gamma)])
-
-    def block(rows: FloatArray) -> FloatArray:
-        exponents = np.c_[rows, np.ones(len(rows)), np.vecdot(rows, rows)] @ right
-        return np.asarray(np.exp(exponents.clip(-100, 0, out=exponents), out=exponents) @ weights + offsets)
-
-    return by_blocks(block, values, 256)
+    heights = weights.astype(values.dtype)
+    return by_blocks(lambda rows: gaussians(rows, centres, gamma) @ heights + offsets, values, 256)
 
 
 def _bound(outputs: FloatArray) -> FloatArray:
@@ -157,6 +161,7 @@ _OPERATIONS: dict[str, Callable[..., FloatArray]] = {
     "affine": lambda values, weights, offsets: values @ weights + offsets,
     "relu": lambda values: np.maximum(values, 0),
     "softmax": lambda values: softmax(values, axis=1),
+    "single": lambda values: values.clip(-1e15, 1e15).astype(np.float32),
     "kernels": _kernels,
     "bound": _bound,
     "neighbours": _neighbours,
