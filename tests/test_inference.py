@@ -25,9 +25,9 @@ infer = partial(eis.infer, models=PAPER_STUDIES)
 
 
 @pytest.fixture(scope="module")
-def patients():
+def patients(fresh_runs):
     rng = np.random.default_rng(0)
-    solved = {name: eis.simulate(name, 20, seed=5, jobs=1) for name in PAPER_STUDIES}
+    solved = {name: fresh_runs(name).head(20) for name in PAPER_STUDIES}
     noisy = [
         measured(t, eis.load_study(name).instrument, MeasurementError(), rng).assign(study=name)
         for name, t in solved.items()
@@ -198,19 +198,20 @@ def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surge
 
 
 def test_the_imaginary_part_and_repeated_placements_each_add_knowledge(surgery):
-    spectra = surgery.filter(regex=r"^(patient|placement|[ZX]\d+)$")
-    joined = eis.infer(spectra, group="patient").table
-    some = spectra[::12]  # the first placement on every third patient
-    real, both = (eis.infer(rows, group="patient").table for rows in (some[["patient", *REAL]], some))
-    assert (joined["placements"].tolist(), "placement" in joined) == ([4] * 120, False)
+    patients = surgery[np.arange(len(surgery)) % 12 < 4]  # every third, with all its placements
+    spectra = patients.filter(regex=r"^(patient|placement|[ZX]\d+)$")
+    joined, first = eis.infer(spectra, group="patient").table, spectra[::4]
+    real, both = (eis.infer(rows, group="patient").table for rows in (first[["patient", *REAL]], first))
+    assert (joined["placements"].tolist(), "placement" in joined) == ([4] * 40, False)
     assert joined["fits_model"].all()
     widths = [
         np.log(each["fascia_permittivity_high"] / each["fascia_permittivity_low"]).mean()
-        for each in (real, both, joined[::3])
+        for each in (real, both, joined)
     ]
     assert widths[0] > 1.02 * widths[1] > 1.04 * widths[2]
-    held = surgery[::4]["d_fascia_mm"].between(joined["d_fascia_mm_low"], joined["d_fascia_mm_high"])
-    assert 0.83 < held.mean() < 0.97
+    names = "d_fascia_mm", "fascia_permittivity", "temperature_c"
+    held = [patients[::4][name].between(joined[f"{name}_low"], joined[f"{name}_high"]) for name in names]
+    assert 0.83 < np.mean(held) < 0.97
 
 
 def test_placements_on_different_tissues_are_not_averaged(patients):

@@ -24,6 +24,7 @@ def solve(source, target):
     )
 
 
+@pytest.mark.usefixtures("one_protocol_cohort")
 def test_from_a_study_file_to_a_report(run):
     for tissue, low in {"healthy": 2, "<i>scar</i>": 10}.items():
         Path(f"s{low}.toml").write_text(STUDY.format(tissue=tissue, low=low))
@@ -48,7 +49,7 @@ def test_from_a_study_file_to_a_report(run):
 
     run("cohort m2.json m10.json --patients 4000 --out cohort.csv")
     run("roc cohort.csv --label tissue --positive '<i>scar</i>' --out roc")
-    run("study m2.json m10.json --out report")
+    run("study m2.json m10.json --jobs 1 --out report")
     exact = 1 - np.log(4) / np.log(20) / 2
     for path in ("roc/auc.csv", "report/auc.csv"):
         assert pd.read_csv(path)["auc"].tolist()[:1] == pytest.approx([exact], abs=0.015)

@@ -65,3 +65,13 @@ def test_a_finished_journal_still_owns_its_output(tmp_path):
     shutil.copy(RELEASED / "line-runs.csv", tmp_path / "runs.csv")
     runs = eis.simulate(RELEASED / "line.toml", 14, jobs=1, out=tmp_path / "runs.csv")
     assert runs["fmid"].tolist() == eis.read_table(RELEASED / "line-runs.csv")["fmid"].tolist()
+
+
+def test_a_journal_of_other_inputs_gives_way_only_if_it_holds_no_run(tmp_path):
+    lines = (RELEASED / "stopped.journal").read_text().splitlines(keepends=True)
+    (journal := tmp_path / ".runs.csv.journal").write_text("".join(lines))
+    with pytest.raises(eis.InputError, match="inputs"):
+        eis.simulate("parathyroid-fascia", 2, jobs=1, out=tmp_path / "runs.csv")
+    assert journal.read_text() == "".join(lines)
+    journal.write_text(lines[0])
+    assert eis.simulate("parathyroid-fascia", 2, jobs=1, out=tmp_path / "runs.csv")["Z1"].notna().sum() == 2

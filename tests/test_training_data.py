@@ -21,8 +21,8 @@ def test_shipped_runs_and_emulators_are_not_stale(name):
 
 
 @pytest.mark.parametrize("name", PAPER_STUDIES)
-def test_shipped_emulators_predict_fresh_runs(name):
-    scores = eis.validate(eis.load_emulator(name), eis.simulate(name, 40, seed=77, jobs=1)).scores.set_index("output")
+def test_shipped_emulators_predict_fresh_runs(name, fresh_runs):
+    scores = eis.validate(eis.load_emulator(name), fresh_runs(name)).scores.set_index("output")
     assert scores["relative_rmse"].drop("fmid").max() < 0.005
     assert scores["relative_rmse"]["fmid"] < 0.01
     assert scores["coverage"].mean() > 0.85

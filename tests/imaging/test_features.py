@@ -51,14 +51,13 @@ def test_the_perimeter_converges():
 
 
 def test_the_fractal_dimension_of_a_circle_and_of_kochs_snowflake():
-    from skimage.draw import polygon
+    from PIL import Image, ImageDraw
 
     z = 400 * np.exp(2j * np.pi * np.arange(3) / 3)
     for _ in range(5):
         z = (z[:, None] + (np.roll(z, -1) - z)[:, None] * [0, 1 / 3, 0.5 - 0.5j / 3**0.5, 2 / 3]).ravel()
-    inside = np.zeros((900, 900), bool)
-    inside[polygon(z.real + 450, z.imag + 450)] = True
-    assert measured(inside)["fractal_dimension"] == pytest.approx(np.log(4) / np.log(3), abs=0.06)
+    ImageDraw.Draw(inside := Image.new("1", (900, 900))).polygon([(p.real + 450, p.imag + 450) for p in z], True)
+    assert measured(np.array(inside))["fractal_dimension"] == pytest.approx(np.log(4) / np.log(3), abs=0.06)
     chords = np.sin(np.pi / np.array([32, 16, 8]))
     circle = 1 - np.polyfit(np.log(chords), np.log(chords * [32, 16, 8]), 1)[0]
     assert measured(np.abs(Z) < 50)["fractal_dimension"] == pytest.approx(circle, abs=0.002)

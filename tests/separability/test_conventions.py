@@ -44,4 +44,4 @@ def test_transforms(transform):
 
 def test_the_emulator():
     excused = {"check_regressor_multioutput": "It fits 10 inputs to 11 rows, which is refused as too few."}
-    assert not failures(EmulatorRegressor(), excused)
+    assert not failures(EmulatorRegressor(quick=True), excused)
