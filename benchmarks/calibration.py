@@ -8,12 +8,14 @@
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.stats import chisquare
 
 import emulator as eis
+from emulator.core.threads import in_processes
 
 TEN = {f"x{k}": eis.Uniform(low=-1, high=1) for k in range(10)}
 
@@ -29,10 +31,10 @@ def curved(table):
     return pd.DataFrame(columns)
 
 
-def curved_emulator():
+def curved_emulator(quick=False):
     study = eis.Study(name="curved", inputs=TEN, outputs=tuple("abcd"))
     inputs = eis.hypercube(study, 300)
-    return eis.train(pd.concat([inputs, curved(inputs)], axis=1), study)
+    return eis.train(pd.concat([inputs, curved(inputs)], axis=1), study, quick=quick)
 
 
 def problems():
@@ -97,25 +99,30 @@ def speed():
             print(f"    nautilus {by_nautilus(match):.0f}")
 
 
-def honesty():
-    """Set the reported effective size beside the one that the scatter of the means over 20 seeds implies."""
+def honesty(seeds=40):
+    """Set the reported effective size beside the one that the scatter of the means over some seeds implies."""
     for name, model, observed in list(problems())[:2]:
-        found = [eis.calibrate(observed, model, seed=seed) for seed in range(20)]
+        model, study = (
+            (curved, TEN) if name.startswith("curved") else (model, None)
+        )  # which is quicker than its emulator
+        found = [eis.calibrate(observed, model, study=study, seed=seed) for seed in range(seeds)]
         implied = found[0].posterior.var() / pd.DataFrame([each.posterior.mean() for each in found]).var()
         reported = np.median([each.effective_size for each in found])
         print(f"{name}: reported {reported:.0f}; implied, by input: {implied.round().astype(int).tolist()}")
 
 
+def rank(model, seed):
+    truth = pd.DataFrame((rng := np.random.default_rng([5, seed])).uniform(-1, 1, (1, 10)), columns=list(TEN))
+    values = curved(truth).iloc[0] + rng.normal(0, 0.05, 4)  # from the simulator, so the emulator's error counts
+    result = eis.calibrate({name: (value, 0.05) for name, value in values.items()}, model, seed=seed)
+    return [(result.posterior < truth.iloc[0]).mean()] * result.fits
+
+
 def ranks(repeats=100):
     """Simulation-based calibration: a truth from the prior has a uniform rank among its posterior's draws."""
-    model, rng, found = curved_emulator(), np.random.default_rng(5), []
-    for seed in range(repeats):
-        truth = pd.DataFrame(rng.uniform(-1, 1, (1, 10)), columns=list(TEN))
-        values = curved(truth).iloc[0] + rng.normal(0, 0.05, 4)  # from the simulator, so the emulator's error counts
-        result = eis.calibrate({name: (value, 0.05) for name, value in values.items()}, model, seed=seed)
-        if result.fits:
-            found.append((result.posterior < truth.iloc[0]).mean())
-    places = pd.DataFrame(found)
+    model = curved_emulator(quick=True)
+    found = in_processes([partial(rank, model, seed) for seed in range(repeats)])
+    places = pd.DataFrame([row for rows in found for row in rows])
     p_values = places.apply(lambda column: chisquare(np.histogram(column, 10, (0, 1))[0]).pvalue)
     held = ((places > 0.05) & (places < 0.95)).to_numpy().mean()
     print(

@@ -30,6 +30,9 @@ _KEPT_WEIGHT = 1 / 3
 _MOST_STAGES = 100
 # The correlation with their starts at which chains stop, and the most steps for that: in a stage, and at the end.
 _BETWEEN, _FINALLY = (0.4, 64), (0.12, 256)
+# The steps past which the last stage is run twice. Slow chains fill a thin arm more slowly still, and their correlation
+# hardly shows it, as the arm holds little of any input's variance.
+_SLOW = 40
 
 
 def annealed(scores: FloatArray, temperature: float) -> FloatArray:
@@ -95,6 +98,8 @@ def temper(
         hopeless = scores.min() - 6 * (scores.mean() - scores.min()) > worst
         if temperature == 1 and not rough:
             memory = stage(temperature, _FINALLY)[1]
+            if max(each.steps for each in pair) > _SLOW:
+                memory = stage(temperature, _FINALLY)[1]
         if temperature == 1 or temperature > 0.999 * earlier or hopeless:
             break
     points = rng.permutation(np.vstack([each.states[_KEPT_STATES - 1 :: _KEPT_STATES] for each in pair]))
@@ -163,11 +168,11 @@ class _Chains:
 
     def mix(self, forgotten: float, most_steps: int) -> float:
         """Step until the chains' correlation with their starts is `forgotten`, keep some states, and return it."""
-        first, recent, memory, steps = self._points, list[tuple[FloatArray, FloatArray]](), 1.0, 0
-        while len(recent) < _KEPT_STATES or (memory > forgotten and steps < most_steps):
-            for _ in range(1 + steps // 8):
+        first, recent, memory, self.steps = self._points, list[tuple[FloatArray, FloatArray]](), 1.0, 0
+        while len(recent) < _KEPT_STATES or (memory > forgotten and self.steps < most_steps):
+            for _ in range(1 + self.steps // 8):
                 self._step()
-                steps += 1
+                self.steps += 1
             recent.append((self._points, self._scores))
             memory = _memory(first, self._points)
         kept = [recent[round(k)] for k in np.linspace(-1, len(recent) - 1, _KEPT_STATES + 1)[1:]]
