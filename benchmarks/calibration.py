@@ -102,9 +102,7 @@ def speed():
 def honesty(seeds=40):
     """Set the reported effective size beside the one that the scatter of the means over some seeds implies."""
     for name, model, observed in list(problems())[:2]:
-        model, study = (
-            (curved, TEN) if name.startswith("curved") else (model, None)
-        )  # which is quicker than its emulator
+        model, study = (curved, TEN) if name.startswith("curved") else (model, None)  # quicker than its emulator
         found = [eis.calibrate(observed, model, study=study, seed=seed) for seed in range(seeds)]
         implied = found[0].posterior.var() / pd.DataFrame([each.posterior.mean() for each in found]).var()
         reported = np.median([each.effective_size for each in found])

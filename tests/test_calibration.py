@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from scipy.special import ndtr, ndtri
 import emulator as eis
 from emulator.cohorts.worlds import Worlds
 from emulator.inference.likelihood import Likelihood
-from emulator.study.inputs import Correlation
+from emulator.inference.prior import Prior
+from emulator.inference.tempering import annealed, temper
+from emulator.study.inputs import Correlation, UncertainInputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulator.Caution")
 WIDE, BOX = eis.Normal(mean=0, sd=1, low=-7, high=7), eis.Uniform(low=-1, high=1)
@@ -88,6 +91,26 @@ def test_ranks_are_uniform_on_a_curved_problem_of_ten_inputs():
         ranks += list((draws < truth).mean())
         misfits += list((np.transpose(curved(draws.to_numpy().T)) < curved(truth)).mean(axis=0))
     assert min(stats.kstest(each, "uniform").pvalue for each in (ranks, misfits)) > 0.01
+
+
+def test_a_thin_arm_gets_its_weight_within_the_reported_error():
+    """A tenth of this posterior is an arm towards x2 = −1. One last stage left this seed 4.6 errors out."""
+    y, rng = np.array([-0.83853209, -0.2081161, 1.06356536, -0.70685328]), np.random.default_rng(0)
+
+    def misses(x):
+        a, b = x[0] + x[1] ** 2 + 0.5 * x[2] * x[3], np.sin(2 * x[2]) + x[4] * x[5]
+        return (np.array([a, b, x[6] ** 2 + x[7] ** 2 + 0.3 * x[0], np.exp(0.7 * x[8]) * x[1] + x[4]]).T - y) / 0.05
+
+    # Importance sampling, in which x0, x4 and x6² + x7² are solved for, each with a Jacobian of 1.
+    x, noise = rng.uniform(-1, 1, (10, 2**21)), rng.normal(size=(3, 2**21))
+    x[[0, 4]] += 0.05 * (noise[:2] - misses(x).T[[0, 3]])
+    z = np.sqrt(np.abs(y[2] - 0.3 * x[0] + 0.05 * noise[2])) * np.exp(1j * np.pi * x[6])
+    x[6], x[7] = z.real, z.imag
+    weights = np.exp(-(misses(x)[:, 1] ** 2) / 2) * (np.abs(x) < 1).all(axis=0)
+    prior = Prior(UncertainInputs(inputs(10, BOX)))
+    found = temper(lambda x: np.square(misses(x.T)).sum(axis=1) / 2, prior, annealed, np.random.default_rng(40))
+    error = found.inputs.std(axis=0) * np.sqrt(1 / found.effective_size + weights @ weights / weights.sum() ** 2)
+    assert np.abs((found.inputs.mean(axis=0) - x @ weights / weights.sum()) / error).max() < 4
 
 
 @pytest.mark.parametrize("sd", [0.1, 0.002])
@@ -323,3 +346,36 @@ def test_waves_keep_their_runs_and_a_fixed_input_stays_fixed(run):
     assert set(pd.read_csv("cohort.csv")["b"]) == {0.3}
     with pytest.raises(eis.InputError, match="Check their units"):
         eis.add_runs("model.json", pd.read_csv("second.csv").eval("u = 1000 * u"))
+
+
+def test_results_among_failed_runs_say_so(run):
+    """The two modes, a = ±0.7, are equally likely, and the simulator fails at one of them."""
+    study = eis.Study(name="corner", inputs={"a": BOX, "b": BOX}, outputs=["square"])
+    runs = eis.hypercube(study, 40).assign(square=lambda t: (1 + t.a**2 + 0.01 * t.b).mask((t.a > 0.5) & (t.b > 0.4)))
+    assert 0 < runs["square"].isna().sum() < 4  # too few for the note on the emulator as a whole
+    eis.save_emulator(eis.train(runs, study), "corner.json")
+    Path("narrow.toml").write_text('[inputs]\nb = { distribution = "uniform", low = 0.6, high = 0.9 }')
+    Path("observed.csv").write_text("output,value,sd\nsquare,1.5,0.02")
+    for line in (
+        "calibrate observed.csv corner.json --study narrow.toml --out fit",
+        "cohort corner.json --from fit/posterior.csv --patients 10 --out cohort.csv",
+        "predict corner.json fit/posterior.csv --out predicted.csv",
+    ):
+        assert 35 < int(re.search(r"(\d+)% of .* among runs that failed", run(line))[1]) < 55
+    pd.DataFrame({"a": [-0.7], "b": [0.7]}).to_csv("safe.csv", index=False)
+    assert "failed" not in run("predict corner.json safe.csv --out predicted.csv")
+    with pytest.raises(eis.InputError, match="every run failed to give square"):
+        eis.add_runs("corner.json", runs[runs["square"].isna()])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "output,value,sd\nSquare,1.49,0.02\nSquare,1.51,0.02\nTotal,3.0,0.04",
+        "output,value,sd\nSquare,1.49,0.02\nSquare,1.51,0.02\nMean,7,0.05",
+        "Statistic,output,value,sd\nauc,Z1,0.4,0.06\nmedian,Z1,300,10\nsd,Z1,50,5",
+    ],
+)
+def test_an_observation_is_no_footer(text, tmp_path):
+    (tmp_path / "observed.csv").write_text(text)
+    assert len(eis.read_table(tmp_path / "observed.csv")) == 3

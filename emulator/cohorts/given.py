@@ -37,7 +37,9 @@ class GivenInputs:
         if unused := [name for name in table.select_dtypes("number").dropna(axis=1, how="all") if name not in names]:
             caution(f"'{study.name}' takes {listed(names)} from the table. These are not its inputs: {listed(unused)}.")
         rows = pd.DataFrame(numeric(table, names, allow_blank=True), table.index, names)
-        model(rows.reindex(columns=scalars).fillna(study.uncertain.fixed | study.uncertain.medians))  # refuses by row
+        whole = rows.reindex(columns=scalars).fillna(study.uncertain.fixed | study.uncertain.medians)
+        model(whole)  # which refuses by row
+        model.warn_of_failures(whole, "the table's rows")
         return cls(model, rows[[name for name in names if name in study.inputs]].iloc[rng.permutation(len(rows))])
 
     def patients(self, start: int, z: FloatArray, covariance: FloatArray) -> pd.DataFrame:

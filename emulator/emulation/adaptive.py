@@ -65,16 +65,8 @@ def expected_errors(model: Emulator, seed: int = 0) -> dict[str, float]:
 
 
 def likely_to_succeed(model: Emulator, candidates: pd.DataFrame) -> pd.DataFrame:
-    """Drop the candidates that resemble failed runs. Trees find the few inputs that failure depends on."""
-    if not len(model.failed):
-        return candidates
-    from scipy.stats import rankdata
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    ranks = rankdata(np.vstack([model.failed, model.runs, model.checked(candidates)]), axis=0)
-    tried, untried = np.vsplit(ranks, [len(model.failed) + len(model.runs)])
-    forest = ExtraTreesRegressor(200, random_state=0).fit(tried, np.arange(len(tried)) < len(model.failed))
-    risk = forest.predict(untried)
+    """Drop the candidates that resemble failed runs."""
+    risk = model.failure_risk(candidates)
     limit = max(_RISK, np.quantile(risk, 0.25))  # some are left even if runs fail at random
     return candidates.iloc[np.flatnonzero(risk <= limit)]
 

@@ -13,6 +13,7 @@ from emulator.core.errors import InputError, caution, listed
 from emulator.core.threads import by_blocks, one_blas_thread
 from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
+from emulator.emulation.risk import failure_risk
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
 from emulator.gp.thinning import thinned
@@ -59,6 +60,7 @@ class Emulator(Simulator):
         x = self.checked(table, extrapolate)
         refuse_near_misses(table, [*self.inputs, *self.fixed] if self.study and self.study.model else [])
         self.warn_of_poor_outputs()
+        self.warn_of_failures(table, "the rows")
         values = self.summaries(x)
         names = [output + suffix for output in self.outputs for suffix in SUFFIXES]
         predicted = pd.DataFrame(values.reshape(len(x), len(names)), table.index, names, copy=False)
@@ -82,6 +84,11 @@ class Emulator(Simulator):
     def sizes(self, x: FloatArray, outputs: Sequence[str]) -> FloatArray:
         """Return what its processes' values are multiplied by, rows × outputs."""
         return np.ones((len(x), len(outputs)))
+
+    def failure_risk(self, table: pd.DataFrame) -> FloatArray:
+        if not len(self.failed):
+            return super().failure_risk(table)
+        return failure_risk(self.failed, self.runs.to_numpy(), numeric(table, self.inputs))
 
     def warn_of_poor_outputs(self) -> None:
         super().warn_of_poor_outputs()

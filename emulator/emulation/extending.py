@@ -57,7 +57,9 @@ def add_runs(
 def _extended(task: Task, model: Emulator, group: tuple[str, ...], table: pd.DataFrame) -> Task:
     x, process = model.checked(table), model.processes[group]
     y = numeric(table, group, allow_blank=True) / model.sizes(x, group)
-    if not (good := np.asarray(np.isfinite(y).all(axis=1))).all():
+    if not (good := np.asarray(np.isfinite(y).all(axis=1))).any():
+        raise InputError(f"every run failed to give {listed(group, 3)}. Mend the simulator there, and run them again.")
+    if not good.all():
         caution(f"{listed(group, 3)}: failed runs are left out, in rows {listed(table.index[~good])}.")
     known = set(map(tuple, task.x))
     if not (good := good & [tuple(row) not in known for row in x]).any():
@@ -68,8 +70,7 @@ def _extended(task: Task, model: Emulator, group: tuple[str, ...], table: pd.Dat
     if (np.median(misses / (_ASTRAY * sd + 0.1), axis=0) > 1).any():
         raise InputError(
             f"most runs of {listed(group, 3)} are over {_ASTRAY} sds from the emulator's prediction. Check their "
-            "units, "
-            "and that the simulator is the same."
+            "units, and that the simulator is the same."
         )
     limits.require_at_most(len(task.x) + len(x), limits.TRAINING_RUNS, "training runs")
     return Task(np.vstack([task.x, x]), np.vstack([task.y, y]), np.r_[task.fair, np.zeros(len(x), bool)])

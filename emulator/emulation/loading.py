@@ -28,7 +28,8 @@ def load_emulator(model: EmulatorSource) -> Emulator:
     if isinstance(model, Emulator):
         return model
     if not isinstance(model, str | Path):
-        raise InputError(f"That needs an emulator, and not a {type(model).__name__}. `train` makes one from runs.")
+        remedy = "Give its `.emulator`." if hasattr(model, "emulator") else "`train` makes one from runs."
+        raise InputError(f"That needs an emulator, and not a {type(model).__name__}. {remedy}")
     path = TRAINING_DATA / f"{model}.json" if str(model) in BUILT_IN else Path(model)
     if not path.is_file():
         raise InputError(f"'{model}' is neither a file nor a built-in emulator. {suggest(str(model), BUILT_IN)}")

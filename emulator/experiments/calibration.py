@@ -147,9 +147,12 @@ def calibrate(
     values, own = match.predicted(match.nearest[:1024], local=True, capped=not match.fits)
     outputs = np.concatenate([model.outputs for model in forward.members])[forward.mapping.argmax(axis=0)]
     check = _check(rows.assign(output=outputs), match, values, own, match.prior_values, seed)
-    return _result(
+    found = _result(
         match, lambda x: pd.DataFrame(x, columns=list(varied)).assign(**fixed), places, check, forward.members
     )
+    for model in forward.members:
+        model.warn_of_failures(found.posterior, "the posterior's draws")
+    return found
 
 
 def of_worlds(summaries: Summaries, discrepancy_sd: float, seed: int, progress: Progress = quietly) -> Calibration:

@@ -64,13 +64,15 @@ def predictive_check(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.plot([], [], "o-", color=style.PALETTE[1], markersize=4, label="at fault")
     ax.axvline(0, color="black", linewidth=1, label="observed")
     reach = max(5, 1.3 * max(-low.min(), high.max()))
-    if reach > 20:
+    if logged := reach > 20:
         ax.set_xscale("symlog", linthresh=3)
-        ax.set_xticks([tick for size in (0, 3, *10.0 ** np.arange(2, 20, 2)) for tick in (-size, size)])
+        step = 1 + int(np.log10(reach) / 3.5)
+        ax.set_xticks([tick for size in (0, 3, *10.0 ** np.arange(step, 20, step)) for tick in (-size, size)])
         ax.xaxis.set_major_formatter("{x:g}")
     names = zip(observation_words(rows), rows["value"], strict=True)
     ax.set_yticks(places, [f"{style.short(name, 32)} = {value:.4g}" for name, value in names])
-    ax.set(xlabel="Model − observed, in sds", xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5))
+    ax.set_xlabel("Model − observed, in sds" + " (logarithmic past 3)" * bool(logged))
+    ax.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
     return ax
 

@@ -61,6 +61,8 @@ def simulate(
     """
     if (runs is None) == (inputs is None):
         raise InputError("Give either a number of runs (--runs) or a table of inputs (--inputs).")
+    if isinstance(runs, pd.DataFrame | str | Path):
+        raise InputError("`runs` is a number. Give a table as `inputs=`.")
     if out is not None:
         protect_inputs([study, inputs], [Path(out)])
     simulator = campaign_simulator(study := load_study(study), resolution, command, function, timeout)

@@ -19,6 +19,7 @@ from emulator.study.study import Study
 from emulator.tables import opened
 
 Rows = pd.DataFrame | Mapping[str, Any] | str | Path
+_LIKELY_TO_FAIL = 1 / 3  # trees fall short of 1 in a corner where only a few runs were tried
 
 
 class Simulator(ABC):
@@ -122,6 +123,15 @@ class Simulator(ABC):
         """The outputs that are not emulated well, each with a sentence that says so."""
         notes = zip(self.validation["output"].tolist(), self.validation["note"].tolist(), strict=True)
         return {output: f"{output} is {note}" for output, note in notes if note.startswith("poorly")}
+
+    def failure_risk(self, table: pd.DataFrame) -> FloatArray:
+        """Return the chance, to judge by the training runs, that a real run would fail at each row."""
+        return np.zeros(len(table))
+
+    def warn_of_failures(self, table: pd.DataFrame, what: str) -> None:
+        sample = table.iloc[:: 1 + len(table) // 4096]
+        if len(sample) and (share := np.mean(self.failure_risk(sample) > _LIKELY_TO_FAIL)) >= 0.01:
+            caution(f"{self.name}: {share:.0%} of {what} lie among runs that failed. Results there are extrapolated.")
 
     def warn_of_poor_outputs(self) -> None:
         for sentence in self.poor.values():

@@ -25,11 +25,12 @@ def summary_rows(table: pd.DataFrame) -> int:
     """
     if len(table) < 3:
         return 0
+    of_names = [k for k, name in enumerate(table) if _holds_names(str(name), table.iloc[0, k])]
     table = table.set_axis(range(table.shape[1]), axis="columns")
     numbers = table.select_dtypes("number")
     tail = table.iloc[-min(_MOST_ROWS, len(table) - 1) :]
     words = tail.select_dtypes(exclude=["number", "bool"])
-    plainly, perhaps = (_named(table, words, pattern) for pattern in (_PLAINLY, _PERHAPS))
+    plainly, perhaps = (_named(table, words.drop(columns=of_names), pattern) for pattern in (_PLAINLY, _PERHAPS))
     unnamed = words.isna().all(axis=1).to_numpy()
     set_apart = np.diff(table.index[-len(tail) - 1 :]) > 1
     named = plainly | perhaps
@@ -52,6 +53,12 @@ def summary_rows(table: pd.DataFrame) -> int:
         if (named | unnamed)[first:].all() or plainly[first:].sum() > 1:
             raise InputError(f"row {tail.index[first]} is named as if it sums up the other rows. Delete it.")
     return 0
+
+
+def _holds_names(header: str, first: object) -> bool:
+    """In these columns of our own tables, `median` or `Total` names what the row is about."""
+    is_word = isinstance(first, str) and not re.match(r"[-−+.,]?\d", first)
+    return is_word and header.strip().casefold() in ("statistic", "output", "input", "feature")
 
 
 def _named(table: pd.DataFrame, words: pd.DataFrame, pattern: re.Pattern[str]) -> BoolArray:
