@@ -57,7 +57,7 @@ def summary_rows(table: pd.DataFrame) -> int:
 
 def _holds_names(header: str, first: object) -> bool:
     """In these columns of our own tables, `median` or `Total` names what the row is about."""
-    is_word = isinstance(first, str) and not re.match(r"[-−+.,]?\d", first)
+    is_word = isinstance(first, str) and not re.fullmatch(r"[-−+.,\d\seE]+", first)
     return is_word and header.strip().casefold() in ("statistic", "output", "input", "feature")
 
 
