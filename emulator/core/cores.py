@@ -45,4 +45,8 @@ def using_cores(count: int | None) -> Iterator[None]:
 
 def exit_quickly() -> None:
     """Spare a process of our own its last search for garbage, which takes half a second among the large libraries."""
-    atexit.register(gc.freeze)
+
+    @atexit.register
+    def spare() -> None:
+        if "torch" not in sys.modules:  # whose extensions would then print a long list of leaks
+            gc.freeze()

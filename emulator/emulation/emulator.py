@@ -13,7 +13,7 @@ from emulator.core.errors import InputError, caution, listed
 from emulator.core.threads import by_blocks, one_blas_thread
 from emulator.emulation.coverage import covered_study
 from emulator.emulation.ranges import first_change
-from emulator.emulation.risk import failure_risk
+from emulator.emulation.risk import FailureRisk
 from emulator.emulation.scores import compared, scores
 from emulator.gp.process import Process
 from emulator.gp.thinning import thinned
@@ -86,9 +86,7 @@ class Emulator(Simulator):
         return np.ones((len(x), len(outputs)))
 
     def failure_risk(self, table: pd.DataFrame) -> FloatArray:
-        if not len(self.failed):
-            return super().failure_risk(table)
-        return failure_risk(self.failed, self.runs.to_numpy(), numeric(table, self.inputs))
+        return self._risk(numeric(table, self.inputs)) if len(self.failed) else super().failure_risk(table)
 
     def warn_of_poor_outputs(self) -> None:
         super().warn_of_poor_outputs()
@@ -180,6 +178,10 @@ class Emulator(Simulator):
             if change:
                 raise InputError(f"{change} in the emulator '{self.name}'. Use one in which it varies.")
         return x
+
+    @cached_property
+    def _risk(self) -> FailureRisk:
+        return FailureRisk(self.failed, self.runs.to_numpy())
 
     @cached_property
     def _columns(self) -> pd.Index:

@@ -5,15 +5,20 @@ import numpy as np
 from emulator.core.arrays import FloatArray
 
 
-def failure_risk(failed: FloatArray, succeeded: FloatArray, x: FloatArray) -> FloatArray:
-    """Return the chance that a run fails at each row of x. Inputs count by rank, so that their scales do not matter."""
-    from sklearn.ensemble import ExtraTreesRegressor
+class FailureRisk:
+    """The chance that a run fails at each row of inputs. They count by rank, so that their scales do not matter."""
 
-    tried = np.vstack([failed, succeeded])
-    levels = [np.unique(column) for column in tried.T]
+    def __init__(self, failed: FloatArray, succeeded: FloatArray) -> None:
+        from sklearn.ensemble import ExtraTreesRegressor
 
-    def ranks(rows: FloatArray) -> FloatArray:
-        return np.transpose([np.interp(v, each, np.arange(len(each))) for v, each in zip(rows.T, levels, strict=True)])
+        tried = np.vstack([failed, succeeded])
+        self._levels = [np.unique(column) for column in tried.T]
+        has_failed = np.arange(len(tried)) < len(failed)
+        self._forest = ExtraTreesRegressor(200, random_state=0).fit(self._ranks(tried), has_failed)
 
-    forest = ExtraTreesRegressor(200, random_state=0).fit(ranks(tried), np.arange(len(tried)) < len(failed))
-    return np.asarray(forest.predict(ranks(x)))
+    def __call__(self, x: FloatArray) -> FloatArray:
+        return np.asarray(self._forest.predict(self._ranks(x)))
+
+    def _ranks(self, x: FloatArray) -> FloatArray:
+        columns = zip(x.T, self._levels, strict=True)
+        return np.transpose([np.interp(values, levels, np.arange(len(levels))) for values, levels in columns])
