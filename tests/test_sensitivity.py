@@ -55,6 +55,18 @@ def test_estimators_are_those_of_salib():
 
 
 @given(st.integers(0, 1000), st.integers(1, 5))
+def test_second_order_indices_are_those_of_salib(seed, d):
+    y = np.random.default_rng(seed).normal(size=(2 * d + 2, 16, 3))
+    y -= y[:2].mean(axis=(0, 1))
+    a, b, ab, ba = y[0], y[1], y[2 : 2 + d], y[2 + d :]
+    theirs = [
+        (salib.second_order(a, ab[j], ab[k], ba[j], b) + salib.second_order(b, ba[j], ba[k], ab[j], a)) / 2
+        for j, k in zip(*np.triu_indices(d, 1), strict=True)
+    ]
+    assert sobol_indices(y, d)[2 * d :] == pytest.approx(np.reshape(theirs, (-1, 3)))
+
+
+@given(st.integers(0, 1000), st.integers(1, 5))
 def test_correlations_match_their_definitions_with_ties(seed, d):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(30, d)).round(1)

@@ -3,9 +3,9 @@
 A difference between two such cohorts is then the condition's, and not the luck of the draw.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,12 +40,21 @@ class PairedPatients:
         self, models: Sequence[Simulator] = (), held: Sequence[Mapping[str, float]] = ()
     ) -> pd.DataFrame:
         """Return them as their studies stand, or through other `models` with some inputs `held`, one for each."""
-        parts = []
-        for k, model in enumerate(models or self.members):
-            uncertain = self.members[k].population.uncertain
-            inputs = uncertain.at(uncertain.coupled(self._cubes[k])).reindex(range(self.count))
-            parts.append(self._measured(k, model, inputs.assign(**(held[k] if held else {}))))
+        parts = [
+            self._standing(k) if model is self.members[k] and not its else self._through(k, model, its)
+            for k, (model, its) in enumerate(zip(models or self.members, held or [{}] * len(self.members), strict=True))
+        ]
         return pd.concat(parts, ignore_index=True)
+
+    @cached_property
+    def _standing(self) -> Callable[[int], pd.DataFrame]:
+        """A member that a sweep does not affect is the same at every value."""
+        return cache(lambda k: self._through(k, self.members[k], {}))
+
+    def _through(self, k: int, model: Simulator, held: Mapping[str, float]) -> pd.DataFrame:
+        uncertain = self.members[k].population.uncertain
+        inputs = uncertain.at(uncertain.coupled(self._cubes[k])).reindex(range(self.count))
+        return self._measured(k, model, inputs.assign(**held))
 
     def in_world(self, worlds: Worlds, world: int) -> pd.DataFrame:
         parts = [

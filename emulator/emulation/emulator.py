@@ -60,7 +60,8 @@ class Emulator(Simulator):
         x = self.checked(table, extrapolate)
         refuse_near_misses(table, [*self.inputs, *self.fixed] if self.study and self.study.model else [])
         self.warn_of_poor_outputs()
-        self.warn_of_failures(table, "the rows")
+        if len(self.failed):
+            self.warn_of_failures(table, "the rows")
         values = self.summaries(x)
         names = [output + suffix for output in self.outputs for suffix in SUFFIXES]
         predicted = pd.DataFrame(values.reshape(len(x), len(names)), table.index, names, copy=False)

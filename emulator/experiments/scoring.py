@@ -54,7 +54,7 @@ class Recipe:
             chain.append(_whitening(steps.run(chain, values), self.components))
         prepared, model = steps.run(chain, values), pipeline[-1]
         if isinstance(model, SupportVectorMachine) and not calibrated:
-            return Trained(self, [*chain, steps.step("single"), model.margins(prepared, classes)])
+            return Trained(self, chain, model.margins(prepared, classes))
         return Trained(self, chain + steps.of(model.fit(prepared, classes)))
 
     def with_threshold(self, patients: pd.DataFrame) -> tuple[Trained, float]:
@@ -66,13 +66,20 @@ class Recipe:
 class Trained:
     recipe: Recipe
     chain: list[steps.Step]
+    margins: steps.Step | None = None  # which follow the chain, in single precision
 
     def __call__(self, patients: pd.DataFrame) -> FloatArray:
-        return steps.run(self.chain, self.recipe.values(patients))[:, 1]
+        return self._scores(self.recipe.values(patients))
 
     def auc(self, values: FloatArray, positive: BoolArray) -> float:
-        scores = steps.run(self.chain, values)[:, 1]
+        scores = self._scores(values)
         return auc(scores[positive], scores[~positive])
+
+    def _scores(self, values: FloatArray) -> FloatArray:
+        found: Any = steps.run(self.chain, values)
+        if self.margins:
+            found = steps.run([self.margins], found.clip(-1e15, 1e15).astype(np.float32))
+        return np.asarray(found[:, 1])
 
 
 def _whitening(values: FloatArray, components: int) -> steps.Step:

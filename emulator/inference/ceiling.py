@@ -38,10 +38,10 @@ def bayes_probabilities(hypotheses: Sequence[Hypothesis], real: FloatArray, erro
 def _rough_evidence(hypothesis: Hypothesis, error: MeasurementError, typical: Reading, y: FloatArray) -> FloatArray:
     likelihood = hypothesis.likelihood(typical, error)
     sample = (hypothesis.real.values - typical.y) @ likelihood.whitener
-    columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2])
+    columns = np.vstack([sample.T, -np.vecdot(sample, sample) / 2]).astype(np.float32)
 
     def log_mean(rows: FloatArray) -> FloatArray:
-        exponents = np.c_[rows, np.ones(len(rows))] @ columns
+        exponents = np.c_[rows, np.ones(len(rows))].astype(np.float32) @ columns
         top = exponents.max(axis=1)
         sums = [np.exp(row[row > peak - 25] - peak).sum() for row, peak in zip(exponents, top, strict=True)]
         return np.asarray(np.log(sums) - np.log(len(sample)) + top - np.vecdot(rows, rows) / 2)

@@ -4,8 +4,9 @@ A reading is y = log Z(θ) + error. The error's covariance adds up the probe's g
 emulator's leave-one-out error, that of interpolation, and any smooth discrepancy that the user allows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -113,25 +114,49 @@ class Hypothesis:
         self, reading: Reading, error: MeasurementError, discrepancy_sd: float = 0.0, gain_sd: float = 0.0
     ) -> Likelihood:
         """The model is interpolated to the data, and not the reverse: five points do not hold fourteen."""
-        view, parts = self.view(reading), 1 + reading.polar
-        cubic, rougher = _splines(tuple(self.model.frequency_hz), tuple(reading.at_hz))
-        mapping = _for_each(cubic, parts)
-        between = np.mean(np.square(view.values[:256] @ _for_each(cubic - rougher, parts)), axis=0)
+        at, parts = self._at(tuple(reading.at_hz), reading.polar), 1 + reading.polar
         tangent = np.zeros(len(reading.at_hz))
         if error.phase_sd and not reading.polar:
             if self.polar is None:
                 raise InputError(
                     f"An error in phase needs the imaginary parts, which '{self.study.name}' lacks. Add --phase-sd 0."
                 )
-            # Causality ties the phase to the real part's shape, so take it from the nearest shapes.
-            shape = cubic - cubic.mean(axis=1, keepdims=True)
-            misses = view.values[:2048] @ shape - (reading.y - reading.y.mean())
-            nearest = np.argpartition(np.einsum("ij,ij->i", misses, misses), 8)[:8]
-            tangent = rms(np.tan(self.polar.values[nearest, len(cubic) :] @ cubic))
+            tangent = at.tangent(reading.y)
         covariance = reading.covariance(error, tangent) + gain_sd**2 * np.outer(reading.gain, reading.gain)
         if discrepancy_sd:
             covariance += discrepancy_sd**2 * _for_each(smooth(reading.at_hz), parts)
-        return Likelihood(mapping, covariance + np.diag(between + 1e-10), view.own_error)
+        return Likelihood(at.mapping, covariance + np.diag(at.error + 1e-10), at.view.own_error)
+
+    @cached_property
+    def _at(self) -> Callable[[tuple[float, ...], bool], _Interpolation]:
+        return lru_cache(maxsize=16)(partial(_Interpolation, self.model.frequency_hz, self.real, self.polar))
+
+
+class _Interpolation:
+    """A cubic spline in log frequency, from the model's frequencies to a reading's. A rougher one shows its `error`."""
+
+    def __init__(
+        self, known_hz: FloatArray, real: View, polar: View | None, wanted_hz: tuple[float, ...], with_phase: bool
+    ) -> None:
+        self.view, self._polar = polar if with_phase and polar else real, polar
+        self._cubic, rougher = (
+            make_interp_spline(np.log(known_hz), np.eye(len(known_hz)), degree)(np.log(wanted_hz)).T
+            for degree in ((3, 2) if len(known_hz) > 3 else (1, 0))
+        )
+        self.mapping, gap = (_for_each(each, 1 + with_phase) for each in (self._cubic, self._cubic - rougher))
+        self.error: FloatArray = np.mean(np.square(self.view.values[:256] @ gap), axis=0)
+
+    def tangent(self, y: FloatArray) -> FloatArray:
+        """Return |X / R| for some log real parts. Causality ties it to their shape, so the nearest shapes tell it."""
+        assert self._polar
+        shapes, squares = self._shapes
+        nearest = np.argpartition(squares - 2 * (shapes @ y), 8)[:8]
+        return rms(np.tan(self._polar.values[nearest, len(self._cubic) :] @ self._cubic))
+
+    @cached_property
+    def _shapes(self) -> tuple[FloatArray, FloatArray]:
+        shapes = self.view.values[:2048] @ (self._cubic - self._cubic.mean(axis=1, keepdims=True))
+        return shapes, np.vecdot(shapes, shapes)
 
 
 def _for_each(matrix: FloatArray, parts: int) -> FloatArray:
@@ -145,10 +170,3 @@ def _parts(model: Simulator, z: FloatArray) -> FloatArray:
 
 def _logs(real: FloatArray) -> FloatArray:
     return np.log(np.maximum(real, 1e-300))
-
-
-@lru_cache(maxsize=16)
-def _splines(known_hz: tuple[float, ...], wanted_hz: tuple[float, ...]) -> list[FloatArray]:
-    """Return the matrices of a cubic spline in log frequency, and of a rougher one that shows its error."""
-    degrees = (3, 2) if len(known_hz) > 3 else (1, 0)
-    return [make_interp_spline(np.log(known_hz), np.eye(len(known_hz)), k)(np.log(wanted_hz)).T for k in degrees]

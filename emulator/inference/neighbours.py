@@ -46,15 +46,8 @@ class Neighbours:
         """`crowding` is the density of all the members at each, over the prior's."""
         squares = np.vecdot(self._residuals, self._residuals)
         excess = (squares.min() - squares) / 2
-
-        def weighted(power: float) -> FloatArray:
-            return np.asarray(np.exp(np.maximum(power * excess, -100)) / crowding)
-
-        def is_enough(power: float) -> bool:
-            return bool((weights := weighted(power)).sum() ** 2 >= EFFECTIVE * (weights @ weights))
-
-        self._power = _POWERS[bisect_left(_POWERS, True, hi=len(_POWERS) - 1, key=is_enough)]
-        weights = weighted(self._power)
+        self._power = _power_to_bear(excess, crowding)
+        weights = np.exp(np.maximum(self._power * excess, -100)) / crowding
         self.weights: FloatArray = weights / weights.sum()
         # With r ~ N(m, S) among the neighbours, E exp(−(1 − β) |r|² / 2) = |V|^−½ exp(−(1 − β) mᵀ V⁻¹ m / 2).
         self._rest, mean = 1 - self._power, self.weights @ self._residuals
@@ -117,6 +110,21 @@ class Neighbours:
     def fitted(self) -> FloatArray:
         """The posterior mean of the model's own y."""
         return np.asarray(self._y - np.linalg.solve(self.likelihood.whitener.T, self.weights @ self.residuals))
+
+
+def _power_to_bear(excess: FloatArray, crowding: FloatArray) -> float:
+    """Return a β at which the weights exp(β excess) / crowding are worth enough members, and at the next up are not.
+
+    With even crowding their worth falls as β rises, so that is the largest. Any β is valid, so single precision serves.
+    """
+    logs, base = (each.clip(-1e30).astype(np.float32) for each in (excess, np.log(crowding.min() / crowding)))
+
+    def is_enough(power: float) -> bool:
+        exponents = np.float32(power) * logs + base
+        weights = np.exp(np.maximum(exponents - exponents.max(), -30))
+        return bool(weights.sum() ** 2 >= EFFECTIVE * (weights @ weights))
+
+    return float(_POWERS[bisect_left(_POWERS, True, hi=len(_POWERS) - 1, key=is_enough)])
 
 
 def _log_density(z: FloatArray, centre: FloatArray, root: FloatArray) -> FloatArray:

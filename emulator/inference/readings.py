@@ -1,6 +1,7 @@
 """What is observed of one piece of tissue: the mean logarithm of its spectra, at the frequencies that they have."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Reading:
             slots, np.exp(np.nanmean(np.log(np.where(known, at_hz, np.nan))[:, slots], axis=0)), logs[:, slots], polar
         )
 
-    @property
+    @cached_property
     def y(self) -> FloatArray:
         """The mean over placements: the logarithms of the sizes and then, if polar, the phases."""
         mean = np.nanmean(self.logs, axis=0)

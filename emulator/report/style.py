@@ -14,6 +14,7 @@ import matplotlib.style
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -137,18 +138,21 @@ def canvas(
         "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
         "axes.spines.right": False,
         "axes.spines.top": False,
+        "axes.titley": 1.0,  # or each drawing measures the ticks again, to place the title
         "font.sans-serif": ["DejaVu Sans"],
         "legend.edgecolor": "none",
         "legend.framealpha": 0.85,
         "svg.hashsalt": "eis-emulator",
+        "text.hinting": "none",  # which is quicker, and gives the PNG's text the widths of the SVG's
     }
     with mpl.style.context(["default", look]):
-        yield (figure := Figure(figsize=size, layout=layout))
+        figure = Figure(figsize=size, dpi=150, layout=layout)
+        FigureCanvasAgg(figure)  # which remembers the size of each text, from the layout to the PNG
+        yield figure
         make_legible(figure)
         if engine := figure.get_layout_engine():  # once, and without the drawing that each save would add to it
-            figure.set_dpi(150)
             engine.execute(figure)
             figure.set_layout_engine(None)
         for kind in ("png", "svg"):
             with atomic_write(stem.with_name(f"{stem.name}.{kind}")) as path:
-                figure.savefig(path, format=kind, dpi=150, metadata={"Date": None})
+                figure.savefig(path, format=kind, metadata={"Date": None})

@@ -1,10 +1,9 @@
 """Sensitivity indices from samples. Outputs lie along the last axis, and a constant one gets NaN."""
 
 import warnings
-from itertools import combinations
 
 import numpy as np
-from SALib.analyze.sobol import first_order, second_order, total_order
+from SALib.analyze.sobol import first_order, total_order
 from scipy.special import ndtr
 
 from emulator.core.arrays import FloatArray, is_constant
@@ -49,15 +48,21 @@ def sobol_indices(y: FloatArray, inputs: int) -> FloatArray:
     y = np.ascontiguousarray(y.mT).mT  # its sums run down the samples
     a, b, ab, ba = y[0], y[1], y[2 : 2 + inputs], y[2 + inputs :]
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # SALib's, of constant outputs
-        views = [_by_salib(a, b, ab, ba), _by_salib(b, a, ba, ab)] if len(ba) else [_by_salib(a, b, ab, ba)]
+        views = [_one_way(a, b, ab, ba), _one_way(b, a, ba, ab)] if len(ba) else [_one_way(a, b, ab, ba)]
     return np.where(constant, np.nan, np.mean(views, axis=0))
 
 
-def _by_salib(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> FloatArray:
-    """A and B can swap roles, which gives a second estimate from the same samples."""
-    first, total = ([order(a, mixed, b) for mixed in ab] for order in (first_order, total_order))
-    second = [second_order(a, ab[j], ab[k], ba[j], b) for j, k in combinations(range(len(ba)), 2)]
-    return np.array([*first, *total, *second])
+def _one_way(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> FloatArray:
+    """A and B can swap roles, which gives a second estimate from the same samples.
+
+    Sⱼₖ = E(BAⱼ ABₖ − A B) / V − Sⱼ − Sₖ, as in SALib (Saltelli, Comput. Phys. Commun. 145:280, 2002). That works
+    out V and each Sⱼ again for every pair, so here one product serves them all.
+    """
+    first, total = (np.array([order(a, mixed, b) for mixed in ab]) for order in (first_order, total_order))
+    j, k = np.triu_indices(len(ba), 1)
+    products = (ba.transpose(2, 0, 1) @ ab.transpose(2, 1, 0))[:, j, k].T - np.vecdot(a, b, axis=0)
+    closed = products / (len(a) * np.var([a, b], axis=(0, 1)).clip(1e-300))
+    return np.vstack([first, total, closed - first[j] - first[k]])
 
 
 def shapley_design(points: FloatArray, correlation: FloatArray) -> FloatArray:

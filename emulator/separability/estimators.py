@@ -86,9 +86,10 @@ class SupportVectorMachine(_Classifier):
         kernel, given = "rbf", values
         if len(values) <= _WHOLE_KERNEL:  # in single precision, to which libsvm would round it
             scaled = np.sqrt(gamma) * (values - values.mean(axis=0))
-            kernel, given = "precomputed", steps.gaussians(scaled.astype(np.float32), scaled, 1.0)
+            kernel, given = "precomputed", steps.gaussians(scaled, 1.0, np.float32)(scaled)
         for k in range(count) if count > 2 else [1]:
-            machine = SVC(C=self.C, kernel=kernel, gamma=gamma).fit(given, classes == k)
+            with config_context(assume_finite=True):
+                machine = SVC(C=self.C, kernel=kernel, gamma=gamma).fit(given, classes == k)
             weights[machine.support_, k], offsets[k] = slope * machine.dual_coef_[0], slope * machine.intercept_[0]
         used = weights.any(axis=1)
         return steps.step("kernels", centres=values[used], gamma=gamma, weights=weights[used], offsets=offsets)

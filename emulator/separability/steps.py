@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pydantic import Field
 from scipy.special import softmax
 
@@ -97,19 +97,23 @@ def _detected(values: FloatArray, sign: FloatArray, kept: FloatArray) -> FloatAr
     return np.where(magnitudes > 0, magnitudes, np.nan)
 
 
-def gaussians(rows: NDArray[Any], centres: FloatArray, gamma: float | FloatArray) -> NDArray[Any]:
-    """Return exp(−γ |row − centre|²), rows × centres, in the precision of the rows. Single is five times as fast."""
-    left = np.c_[rows, np.ones(len(rows)), np.vecdot(rows, rows)]
-    right = gamma * np.vstack([2 * centres.T, -np.vecdot(centres, centres), -np.ones(len(centres))])
-    exponents = left.astype(rows.dtype) @ right.astype(rows.dtype)
-    return np.asarray(np.exp(exponents.clip(-80, 0, out=exponents), out=exponents))
+def gaussians(centres: FloatArray, gamma: float | FloatArray, kind: DTypeLike) -> Callable[[FloatArray], NDArray[Any]]:
+    """Return the function exp(−γ |row − centre|²), rows × centres. In single precision it is five times as fast."""
+    right = (gamma * np.vstack([2 * centres.T, -np.vecdot(centres, centres), -np.ones(len(centres))])).astype(kind)
+
+    def at(rows: FloatArray) -> NDArray[Any]:
+        exponents = np.column_stack([rows, np.ones(len(rows)), np.vecdot(rows, rows)]).astype(kind) @ right
+        return np.asarray(np.exp(exponents.clip(-80, 0, out=exponents), out=exponents))
+
+    return at
 
 
 def _kernels(
     values: FloatArray, centres: FloatArray, gamma: FloatArray, weights: FloatArray, offsets: FloatArray
 ) -> FloatArray:
-    heights = weights.astype(values.dtype)
-    return by_blocks(lambda rows: gaussians(rows, centres, gamma) @ heights + offsets, values, 256)
+    """The sum has the precision of the values."""
+    at, heights = gaussians(centres, gamma, values.dtype), weights.astype(values.dtype)
+    return by_blocks(lambda rows: at(rows) @ heights + offsets, values, 256)
 
 
 def _bound(outputs: FloatArray) -> FloatArray:
@@ -161,7 +165,6 @@ _OPERATIONS: dict[str, Callable[..., FloatArray]] = {
     "affine": lambda values, weights, offsets: values @ weights + offsets,
     "relu": lambda values: np.maximum(values, 0),
     "softmax": lambda values: softmax(values, axis=1),
-    "single": lambda values: values.clip(-1e15, 1e15).astype(np.float32),
     "kernels": _kernels,
     "bound": _bound,
     "neighbours": _neighbours,

@@ -15,6 +15,7 @@ _PLAINLY = re.compile(
     r"(grand )?(totals?|sum|mean|average|avg|median|st(andar)?d?[. _]*dev(iation|[._]?[sp])?)\.?:?", re.I
 )
 _PERHAPS = re.compile(r"(s\.?[de]\.?|std|sem|min(imum)?|max(imum)?|n|count|var(iance)?|cv|range|iqr)\W*", re.I)
+_OF_NAMES = ("statistic", "output", "input", "feature")  # where `median` or `Total` says what a row is about
 
 
 def summary_rows(table: pd.DataFrame) -> int:
@@ -25,7 +26,9 @@ def summary_rows(table: pd.DataFrame) -> int:
     """
     if len(table) < 3:
         return 0
-    of_names = [k for k, name in enumerate(table) if _holds_names(str(name), table.iloc[0, k])]
+    of_names = [
+        k for k, name in enumerate(table) if str(name).strip().casefold() in _OF_NAMES and _is_word(table.iloc[0, k])
+    ]
     table = table.set_axis(range(table.shape[1]), axis="columns")
     numbers = table.select_dtypes("number")
     tail = table.iloc[-min(_MOST_ROWS, len(table) - 1) :]
@@ -55,10 +58,8 @@ def summary_rows(table: pd.DataFrame) -> int:
     return 0
 
 
-def _holds_names(header: str, first: object) -> bool:
-    """In these columns of our own tables, `median` or `Total` names what the row is about."""
-    is_word = isinstance(first, str) and not re.fullmatch(r"[-−+.,\d\seE]+", first)
-    return is_word and header.strip().casefold() in ("statistic", "output", "input", "feature")
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and not re.fullmatch(r"[-−+.,\d\seE]+", cell)
 
 
 def _named(table: pd.DataFrame, words: pd.DataFrame, pattern: re.Pattern[str]) -> BoolArray:

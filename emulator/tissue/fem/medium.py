@@ -67,9 +67,10 @@ class Medium:
             into_top = radial.vectors.T @ load
             on_bed = _loaded(below, sheets, below @ (sheets.transfer[:, :, None] * into_top))[0]
             into_bed = sheets.transfer[0, :, None] * into_top - sheets.bottom_admittance[0, :, None] * on_bed
-            by_mode = self._stack.potential(radial, into_top, on_bed, depth[in_sheets])
+            depths, level = np.unique(depth[in_sheets], return_inverse=True)
+            by_mode = self._stack.potential(radial, into_top, on_bed, depths)
             shapes = self.radial.values(r[in_sheets])[:, :-1] @ radial.vectors
-            result[in_sheets] = (shapes[:, None] @ by_mode)[:, 0]
+            result[in_sheets] = _real_product(shapes[:, None], by_mode[level])[:, 0]
             load = radial.duals @ into_bed
         result[~in_sheets] = self._below.potential(m, load, r[~in_sheets], depth[~in_sheets] - self._depth)
         return result
