@@ -1,20 +1,28 @@
 import os
 import shlex
 import sys
+from pathlib import Path
 
 import matplotlib as mpl
 import pytest
-from filelock import FileLock
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 import emulator as eis
 from emulator.cli import main
-from emulator.experiments import protocol
+from emulator.experiments import protocol, separation, trial
 
+os.environ["OMP_WAIT_POLICY"] = "passive"  # or idle threads spin, at the cost of the other test processes
 mpl.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+LONGEST = ("test_study.py", "test_manual.py", "test_inference.py", "test_calibration.py", "test_training_data.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no process is left working alone at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -28,24 +36,18 @@ def one_thread():
 
 
 @pytest.fixture(scope="session")
-def fresh_runs(tmp_path_factory):
-    """Return 40 solved runs of a built-in study that its emulator has not seen. All test processes share them."""
-    own = tmp_path_factory.getbasetemp()
-    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-
-    def runs(name):
-        with FileLock(folder / f"{name}.lock"):
-            if not (path := folder / f"{name}.csv").exists():
-                eis.simulate(name, 40, seed=77, jobs=1, out=path)
-        return eis.read_table(path)
-
-    return runs
+def fresh_runs():
+    """Return runs of a built-in study that its emulator has not seen, from `simulate STUDY --runs 40 --seed 77`."""
+    return lambda name: eis.read_table(Path(__file__).parent / "data" / "fresh" / f"{name}.parquet")
 
 
 @pytest.fixture
-def one_protocol_cohort(monkeypatch):
-    """The default study is tested with all ten."""
+def small_cohorts(monkeypatch):
+    """Make `study --jobs 1` quicker. The default study is tested at full size."""
     monkeypatch.setattr(protocol, "COHORTS", 1)
+    monkeypatch.setattr(separation, "CLASSIFIED_PATIENTS", 200)
+    monkeypatch.setattr(trial, "TRAINING", 200)
+    monkeypatch.setattr(trial, "TEST", 200)
 
 
 @pytest.fixture

@@ -24,6 +24,21 @@ REAL, F = [f"Z{k}" for k in range(1, 15)], np.array(FREQUENCIES_HZ)
 infer = partial(eis.infer, models=PAPER_STUDIES)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def shared_samples():
+    """Every model here is a built-in one, so its large sample need be drawn only once."""
+    drawn, draw = {}, Hypothesis.of
+
+    def of(model, seed):
+        if (model.name, seed) not in drawn:
+            drawn[model.name, seed] = draw(model, seed)
+        return drawn[model.name, seed]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Hypothesis, "of", of)
+        yield
+
+
 @pytest.fixture(scope="module")
 def patients(fresh_runs):
     rng = np.random.default_rng(0)
@@ -181,15 +196,19 @@ def surgery():
     return eis.cohort(SURGERY_STUDIES, 30, spectrum=True, error=MeasurementError(), placements=4, seed=3)
 
 
+@pytest.fixture(scope="module")
+def from_one_placement(surgery):
+    return eis.infer(surgery[::4].reset_index(drop=True).filter(regex=r"^[ZX]\d+$")).table
+
+
 def log_loss(table, patients):
     return -np.log(
         [row[f"p_{tissue}"] for (_, row), tissue in zip(table.iterrows(), patients["tissue"], strict=True)]
     ).mean()
 
 
-def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surgery):
-    first = surgery[::4].reset_index(drop=True)
-    table = eis.infer(first.filter(regex=r"^[ZX]\d+$")).table
+def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surgery, from_one_placement):
+    first, table = surgery[::4].reset_index(drop=True), from_one_placement
     assert table["fits_model"].all()
     assert table[["p_thyroid", "p_parathyroid", "p_lymph-node", "p_fat"]].sum(axis=1).to_numpy() == pytest.approx(1)
     for name in ("d_fascia_mm", "fascia_permittivity", "temperature_c"):
@@ -197,11 +216,11 @@ def test_surgery_is_the_default_and_its_intervals_hold_when_materials_vary(surge
     assert log_loss(table, first) < 0.45
 
 
-def test_the_imaginary_part_and_repeated_placements_each_add_knowledge(surgery):
+def test_the_imaginary_part_and_repeated_placements_each_add_knowledge(surgery, from_one_placement):
     patients = surgery[np.arange(len(surgery)) % 12 < 4]  # every third, with all its placements
     spectra = patients.filter(regex=r"^(patient|placement|[ZX]\d+)$")
-    joined, first = eis.infer(spectra, group="patient").table, spectra[::4]
-    real, both = (eis.infer(rows, group="patient").table for rows in (first[["patient", *REAL]], first))
+    joined = eis.infer(spectra, group="patient").table
+    real, both = eis.infer(spectra[REAL][::4]).table, from_one_placement[::3]
     assert (joined["placements"].tolist(), "placement" in joined) == ([4] * 40, False)
     assert joined["fits_model"].all()
     widths = [

@@ -24,7 +24,7 @@ def solve(source, target):
     )
 
 
-@pytest.mark.usefixtures("one_protocol_cohort")
+@pytest.mark.usefixtures("small_cohorts")
 def test_from_a_study_file_to_a_report(run):
     for tissue, low in {"healthy": 2, "<i>scar</i>": 10}.items():
         Path(f"s{low}.toml").write_text(STUDY.format(tissue=tissue, low=low))

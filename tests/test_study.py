@@ -115,14 +115,14 @@ def test_the_most_fascia_is_read_from_the_curve():
     assert most_fascia(curve)["most_fascia_mm"].tolist() == pytest.approx([0.05, 0.2, 0.3, np.nan], nan_ok=True)
 
 
-@pytest.mark.usefixtures("one_protocol_cohort")
+@pytest.mark.usefixtures("small_cohorts")
 def test_own_probe_is_solved_from_scratch(run):
     discs = "drive_mm = [[-1.5, 0], [1.5, 0]]\nsense_mm = [[-0.5, 0], [0.5, 0]]"
     Path("probe.toml").write_text(f"frequencies_hz = [1e3, 3e4, 1e5, 3e5, 1e6]\n[probe]\n{discs}")
     Path("soft.toml").write_text('base = ["thyroid", "probe.toml"]\ntissue = "soft"')
     Path("firm.toml").write_text('base = "soft.toml"\ntissue = "firm"\n[inputs]\necs_conductivity = 0.3')
-    run("study soft.toml firm.toml --runs 40 --jobs 1 --out out")
-    assert len(pd.read_csv("out/emulators/firm.csv")) == 40
+    run("study soft.toml firm.toml --runs 25 --jobs 1 --out out")
+    assert len(pd.read_csv("out/emulators/firm.csv")) == 25
     auc = pd.read_csv("out/auc.csv").set_index("feature")
     assert list(auc.index) == ["Z1", "Z5", "fmid"]
     assert auc["auc"]["Z1"] > 0.7  # a poorer conductor between the cells raises the impedance

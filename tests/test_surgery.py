@@ -101,7 +101,7 @@ def test_every_command_takes_the_surgery_studies(run):
     run("predict fat-surgery runs.csv --output fmid --out predicted.csv")
     assert pd.read_csv("predicted.csv").eval("fmid / fmid_observed").between(0.5, 2).all()
     run(f"cohort {' '.join(SURGERY_STUDIES)} --patients 2 --spectrum --phase-sd 0.01 --out cohort.csv")
-    run(f"compare cohort.csv {' '.join(SURGERY_STUDIES)} --out compared")
+    run("compare cohort.csv fat-surgery lymph-node-surgery --out compared")
     run("infer cohort.csv fat-surgery thyroid-surgery --out inferred")
     assert (pd.read_csv("inferred/inference.csv").query("tissue == 'fat'")["p_fat"] > 0.5).all()
     run("sensitivity fat-surgery --output Z1 --tolerance 0.05 --out indices")

@@ -20,6 +20,12 @@ def test_shipped_runs_and_emulators_are_not_stale(name):
     assert set(model.outputs) == set(solver.outputs)
 
 
+@pytest.mark.parametrize("name", [*PAPER_STUDIES, *SURGERY_STUDIES])
+def test_the_fresh_runs_are_not_stale(name, fresh_runs):
+    solver, run = eis.Solver(eis.load_study(name)), fresh_runs(name).head(1)
+    assert solver(run).to_numpy() == pytest.approx(run[list(solver.outputs)].to_numpy(), rel=1e-5)
+
+
 @pytest.mark.parametrize("name", PAPER_STUDIES)
 def test_shipped_emulators_predict_fresh_runs(name, fresh_runs):
     scores = eis.validate(eis.load_emulator(name), fresh_runs(name)).scores.set_index("output")
@@ -29,8 +35,8 @@ def test_shipped_emulators_predict_fresh_runs(name, fresh_runs):
 
 
 @pytest.mark.parametrize("name", SURGERY_STUDIES)
-def test_surgery_emulators_predict_fresh_runs(name):
-    scores = eis.validate(name, eis.simulate(name, 25, seed=77, jobs=1)).scores.set_index("output")
+def test_surgery_emulators_predict_fresh_runs(name, fresh_runs):
+    scores = eis.validate(name, fresh_runs(name)).scores.set_index("output")
     assert scores["relative_rmse"].filter(regex="^Z").max() < 0.01
     assert scores["coverage"].mean() > 0.85
 

@@ -4,9 +4,8 @@ A reading is y = log Z(θ) + error. The error's covariance adds up the probe's g
 emulator's leave-one-out error, that of interpolation, and any smooth discrepancy that the user allows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -27,6 +26,7 @@ from emulator.study.study import Study
 
 _SAMPLE = 2**15  # from half as many to four times as many, the calibration is the same
 _DISTINCT = 0.1  # sds of the error
+_MOST_GRIDS = 16  # of frequencies, whose interpolations are kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,7 @@ class Hypothesis:
         self, reading: Reading, error: MeasurementError, discrepancy_sd: float = 0.0, gain_sd: float = 0.0
     ) -> Likelihood:
         """The model is interpolated to the data, and not the reverse: five points do not hold fourteen."""
-        at, parts = self._at(tuple(reading.at_hz), reading.polar), 1 + reading.polar
+        at, parts = self._at(reading), 1 + reading.polar
         tangent = np.zeros(len(reading.at_hz))
         if error.phase_sd and not reading.polar:
             if self.polar is None:
@@ -127,23 +127,29 @@ class Hypothesis:
             covariance += discrepancy_sd**2 * _for_each(smooth(reading.at_hz), parts)
         return Likelihood(at.mapping, covariance + np.diag(at.error + 1e-10), at.view.own_error)
 
+    def _at(self, reading: Reading) -> _Interpolation:
+        key = tuple(reading.at_hz), reading.polar
+        found = self._interpolations.get(key) or _Interpolation(self, reading)
+        if len(self._interpolations) < _MOST_GRIDS:
+            self._interpolations[key] = found
+        return found
+
     @cached_property
-    def _at(self) -> Callable[[tuple[float, ...], bool], _Interpolation]:
-        return lru_cache(maxsize=16)(partial(_Interpolation, self.model.frequency_hz, self.real, self.polar))
+    def _interpolations(self) -> dict[object, _Interpolation]:
+        return {}
 
 
 class _Interpolation:
     """A cubic spline in log frequency, from the model's frequencies to a reading's. A rougher one shows its `error`."""
 
-    def __init__(
-        self, known_hz: FloatArray, real: View, polar: View | None, wanted_hz: tuple[float, ...], with_phase: bool
-    ) -> None:
-        self.view, self._polar = polar if with_phase and polar else real, polar
+    def __init__(self, hypothesis: Hypothesis, reading: Reading) -> None:
+        self.view, self._polar = hypothesis.view(reading), hypothesis.polar
+        known = np.log(hypothesis.model.frequency_hz)
         self._cubic, rougher = (
-            make_interp_spline(np.log(known_hz), np.eye(len(known_hz)), degree)(np.log(wanted_hz)).T
-            for degree in ((3, 2) if len(known_hz) > 3 else (1, 0))
+            make_interp_spline(known, np.eye(len(known)), degree)(np.log(reading.at_hz)).T
+            for degree in ((3, 2) if len(known) > 3 else (1, 0))
         )
-        self.mapping, gap = (_for_each(each, 1 + with_phase) for each in (self._cubic, self._cubic - rougher))
+        self.mapping, gap = (_for_each(each, 1 + reading.polar) for each in (self._cubic, self._cubic - rougher))
         self.error: FloatArray = np.mean(np.square(self.view.values[:256] @ gap), axis=0)
 
     def tangent(self, y: FloatArray) -> FloatArray:

@@ -192,7 +192,7 @@ def test_a_term_of_one_input_is_summed_over_few_points_and_loses_nothing(shape, 
         left = term.left(3 * FRESH - 4)  # far outside the runs too
         assert len(gather) < 300
         condensed = term.correlation(left @ right) @ gather
-        assert condensed == pytest.approx(term.correlation(left @ term.right(u)), abs=1e-12)
+        assert np.abs(condensed - term.correlation(left @ term.right(u))).max() <= 1e-12
 
 
 @pytest.mark.parametrize("tolerance", [0, 1e-7, 0.003, 0.03])
