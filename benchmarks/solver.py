@@ -83,30 +83,34 @@ def main():
     tissues = [Tissue(**case[case.index.isin(SCALARS)].dropna()) for _, case in cases.iterrows()]
     reference = cases.filter(regex=r"^Z\d").to_numpy() + 1j * cases.filter(regex=r"^X\d").to_numpy()
 
-    def measure(name, solve, arguments):
-        solve(arguments[-1])
-        model._admittivity.cache_clear()  # nothing is reused but the thyroid bed, as in a campaign
-        seconds, spectra = [], []
-        for argument in arguments:
-            start = perf_counter()
-            spectra.append(solve(argument))
-            seconds.append(perf_counter() - start)
+    def ours():
+        model._admittivity.cache_clear()  # as in a campaign, only the thyroid bed and the probe's loads are reused
+        return [model.spectrum(tissue).impedance for tissue in tissues]
+
+    def timed(solve, *arguments):
+        start = perf_counter()
+        return solve(*arguments), perf_counter() - start
+
+    def show(name, seconds, spectra):
         error = np.maximum(abs(spectra / reference - 1), abs(np.real(spectra) / reference.real - 1))
-        print(f"{name:30} {np.mean(seconds):.3f} s a spectrum, worst error {error.max():.2%}")
-        return np.mean(seconds)
+        print(f"{name:30} {seconds:.3f} s a spectrum, worst error {error.max():.2%}")
 
     with threadpool_limits(1):
-        ours = measure("eis-emulator, all three scales", lambda tissue: model.spectrum(tissue).impedance, tissues)
+        spectra = ours()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
         sheets()
     import ngsolve
 
     ngsolve.SetNumThreads(1)
     with threadpool_limits(1):
-        theirs = measure(
-            "NGSolve, tissue scale", with_ngsolve, [model._regions(t.anatomy, FREQUENCIES_HZ, 2) for t in tissues]
-        )
-    print(f"{theirs / ours:.0f} times faster, in a process of {peak:.0f} MB")
+        regions = [model._regions(tissue.anatomy, FREQUENCIES_HZ, 2) for tissue in tissues]
+        with_ngsolve(regions[-1])
+        # All our cases run between each two of the peer's, so that a drift in the machine's speed meets both alike.
+        turns = [(timed(ours)[1] / len(tissues), *timed(with_ngsolve, each)) for each in regions]
+    our_seconds, their_spectra, their_seconds = zip(*turns, strict=True)
+    show("eis-emulator, all three scales", np.mean(our_seconds), spectra)
+    show("NGSolve, tissue scale", np.mean(their_seconds), their_spectra)
+    print(f"{sum(their_seconds) / sum(our_seconds):.0f} times faster, in a process of {peak:.0f} MB")
 
 
 if __name__ == "__main__":

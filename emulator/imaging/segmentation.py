@@ -11,6 +11,7 @@ from skimage.segmentation import watershed
 from emulator.core import limits
 from emulator.core.arrays import BoolArray, FloatArray, IntArray, SingleArray
 from emulator.core.threads import on_all_cores
+from emulator.imaging.morphology import filled, opened
 from emulator.imaging.network import log_odds
 
 _CORE = 0.5  # the depth from which a nucleus is one of its own
@@ -113,10 +114,7 @@ def _best_zoom(light: SingleArray) -> float:
 
 def _nuclei(found: SingleArray, zoom: float) -> IntArray:
     """Flood outwards from each core. An opening first cuts off the spurs where stain trails away from a nucleus."""
-    depth, inside = expit(found[..., 1]), ndimage.binary_fill_holes(found[..., 0] > 0)
-    reach = np.arange(-int(_NECK / zoom), int(_NECK / zoom) + 1)
-    disc = np.hypot(reach, reach[:, None]) <= _NECK / zoom
-    inside = ndimage.binary_dilation(ndimage.binary_erosion(inside, disc, border_value=1), disc)
+    depth, inside = expit(found[..., 1]), opened(filled(found[..., 0] > 0), _NECK / zoom)
     labels = watershed(-depth, ndimage.label(inside & (depth > _CORE))[0], mask=inside)
     areas = np.bincount(labels.ravel())
     fewest, most = max(9, _FEWEST_PIXELS / zoom**2), min(_MOST_PIXELS / zoom**2, 0.9 * labels.size)

@@ -4,19 +4,16 @@ The current density on each disc is a sum of basis functions jₖ (see `disc_bas
 coefficients c solve A c = N V, where V holds the discs' voltages and N picks each disc's net current: Nᵀ c = I.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from emulator.core.arrays import ComplexArray, FloatArray, IntArray
-from emulator.tissue.fem.disc_basis import disc_basis
+from emulator.core.arrays import ComplexArray, FloatArray
+from emulator.tissue.fem.disc_loads import disc_loads
 from emulator.tissue.fem.medium import Medium, Regions
 from emulator.tissue.probe import Probe
 
 _MM = 1e-3
 _DRIVEN = np.array([1.0, -1, 0, 0])  # A into the source, the sink and the two sensing discs
-_BATCH = 24  # modes, whose loads then stay in the processor's cache
 
 
 def transfer_impedance(regions: Regions, probe: Probe, resolution: int = 1) -> ComplexArray:
@@ -31,10 +28,10 @@ def potential(regions: Regions, probe: Probe, points: FloatArray, resolution: in
     coefficients, _ = discs.solve()
     r, theta = np.hypot(points[:, 0], points[:, 1]), np.arctan2(points[:, 1], points[:, 0])
     total = np.zeros(len(points), complex)
-    for orders, loads in discs.loads():
+    for orders, loads in discs.loads.batches:
         for m, by_function in zip(orders, loads, strict=True):
             load = np.zeros((discs.medium.size, 2), complex)
-            load[discs.unknowns] = (by_function @ coefficients[0]).T
+            load[discs.loads.unknowns] = (by_function @ coefficients[0]).T
             cosine, sine = discs.medium.potential(m, load, r, points[:, 2]).T
             total += discs.fourier_weights[m] * (cosine * np.cos(m * theta) + sine * np.sin(m * theta))
     return total
@@ -43,36 +40,9 @@ def potential(regions: Regions, probe: Probe, points: FloatArray, resolution: in
 class _Discs:
     def __init__(self, regions: Regions, probe: Probe, resolution: int) -> None:
         self.medium, self._resolution = Medium(regions.and_uniform(), probe, resolution), resolution
-        # The shortest wave that is kept, in radians a disc's radius. It must resolve the gap between two discs, which
-        # closes when their centres are 2 radii apart.
-        wavenumber = resolution * (10 + 5 / (probe.spacing / probe.radius - 1.85))
-        basis = disc_basis(2 + resolution, rim_waves=6 * resolution, rings=4 + int(0.7 * wavenumber))
-        self._exact_energies = basis.energies / probe.radius / _MM
-        points = probe.centres[:, None] + probe.radius * basis.points
-        radial = self.medium.radial.values(np.abs(points).ravel())
-        self.unknowns = np.flatnonzero(radial.any(axis=0))
-        radial = radial.take(self.unknowns, axis=1).reshape(*points.shape, -1, 1)
-        self._point_loads = radial * basis.currents[:, None]  # disc × point × unknown × function
-        self._angles = np.angle(points)
-
-        cutoff = wavenumber * (1 + np.abs(probe.centres[:, None]) / probe.radius)  # that wave's m, at each disc's rim
-        m = np.arange(int(cutoff.max()) + 1)
-        # The singular rims leave a tail of 1 / cut-off, which Richardson's extrapolation from half of it removes.
-        window = 2 * _low_pass(m / cutoff) - _low_pass(2 * m / cutoff)
-        self._taper = np.sqrt(window)  # loads enter twice: as the source, and as the weight on the potential
-        self.fourier_weights = 1 / np.where(m, np.pi, 2 * np.pi) / _MM
-
-    def loads(self) -> Iterator[tuple[IntArray, FloatArray]]:
-        """Yield batches of modes, with their loads: mode × (cosine, sine) × surface unknown × function of any disc."""
-        discs, points, unknowns, _ = self._point_loads.shape
-        count = len(self.fourier_weights)
-        for orders in np.array_split(np.arange(count), 1 + count // _BATCH):
-            waves = np.repeat(np.exp(1j * self._angles)[:, None], len(orders), axis=1)
-            waves[:, 0] = np.exp(1j * orders[0] * self._angles)
-            waves = waves.cumprod(axis=1) * self._taper[:, orders, None]  # e^(imθ), by products and not exponentials
-            parts = np.stack([waves.real, waves.imag], axis=2).reshape(discs, -1, points)
-            loads = parts @ self._point_loads.reshape(discs, points, -1)
-            yield orders, np.concatenate(list(loads.reshape(discs, len(orders), 2, unknowns, -1)), axis=-1)
+        self.loads = disc_loads(probe, self.medium.radial, resolution)
+        self._exact_energies = self.loads.basis.energies / probe.radius / _MM
+        self.fourier_weights = 1 / np.where(np.arange(self.loads.modes), np.pi, 2 * np.pi) / _MM
 
     def solve(self) -> tuple[ComplexArray, ComplexArray]:
         """Return the coefficients c and the voltages V, a frequency a row: V = (Nᵀ A⁻¹ N)⁻¹ I."""
@@ -102,19 +72,14 @@ class _Discs:
         solved = [0]
         while solved[-1] < len(self.fourier_weights):
             solved.append(max(solved[-1] + 1, round(solved[-1] * (1 + 0.4 / self._resolution))))
-        impedances = np.array([self.medium.surface_impedance(m, self.unknowns) for m in solved])
+        impedances = np.array([self.medium.surface_impedance(m, self.loads.unknowns) for m in solved])
         parts = np.concatenate([impedances.real, impedances.imag], axis=1)  # real products cost half as much
         interpolation = make_interp_spline(np.log1p(solved), np.eye(len(solved)), k=5)
         total = np.zeros(1)
-        for orders, loads in self.loads():
+        for orders, loads in self.loads.batches:
             weighted = np.tensordot(interpolation(np.log1p(orders)) * self.fourier_weights[orders, None], parts, axes=1)
             stacked = loads.reshape(-1, loads.shape[-1])
             potentials = ((part[:, None] @ loads).reshape(stacked.shape) for part in weighted.swapaxes(0, 1))
             total = total + [stacked.T @ each for each in potentials]
         real, imaginary = np.split(total, 2)
         return real + 1j * imaginary
-
-
-def _low_pass(x: FloatArray) -> FloatArray:
-    """Fall from 1 to e⁻¹² at x = 1: flat enough to leave long waves alone, and smooth enough not to ring."""
-    return np.asarray(np.exp(-12 * x.clip(max=2) ** 6))

@@ -33,11 +33,10 @@ class HalfSpace:
         edge = int(np.abs(radial.nodes - gland_radius).argmin())
         self._admittivities = (gland if edge else bed, bed)  # with no gland, the first element is bed as well
         edge = max(edge, 1)
-        self._edge, inside = edge * radial.order, 1.0 * (radial.x < radial.nodes[edge])
-        self._sides = [
-            Segment(radial.assemble(stiffness, radial.x**2 * side), radial.assemble(mass, side), inner, self._edge)
-            for side, inner in ((inside, slice(self._edge)), (1 - inside, slice(self._edge + 1, radial.size - 1)))
-        ]
+        self._edge, side = edge * radial.order, 1 * (np.arange(len(radial.x)) >= edge)
+        k, m = radial.assemble_parts(stiffness, side, radial.x**2), radial.assemble_parts(mass, side)
+        inner = slice(self._edge), slice(self._edge + 1, radial.size - 1)
+        self._sides = [Segment(*own, self._edge) for own in zip(k, m, inner, strict=True)]
 
     def impedance(self, m: int, loads: FloatArray) -> ComplexArray:
         """Return L Z Lᵀ at each frequency, where Z takes current to potential on top, and L has a load a row.

@@ -62,10 +62,14 @@ class Line:
 
     def assemble(self, form: Any, weight: FloatArray | float = 1.0) -> FloatArray:
         """Return the dense matrix of a form, for a weight given at the quadrature points `x`."""
-        matrix: FloatArray = np.zeros((self.size, self.size))
+        return np.asarray(self.assemble_parts(form, np.zeros(len(self.x), np.intp), weight)[0])
+
+    def assemble_parts(self, form: Any, part: IntArray, weight: FloatArray | float = 1.0) -> FloatArray:
+        """Return that matrix for each part of the line, given the number of each element's part."""
+        matrices: FloatArray = np.zeros((part.max() + 1, self.size, self.size))
         local = form.elemental(self._basis, weight=weight + np.zeros_like(self.x)).tolocal()
-        np.add.at(matrix, (self._unknowns[:, :, None], self._unknowns[:, None, :]), local)
-        return matrix
+        np.add.at(matrices, (part[:, None, None], self._unknowns[:, :, None], self._unknowns[:, None, :]), local)
+        return matrices
 
     def values(self, points: FloatArray) -> FloatArray:
         """Return every basis function at some points, a point a row."""

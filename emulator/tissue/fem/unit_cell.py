@@ -79,15 +79,12 @@ class _Axis:
             [(share * boxes.shell, order) for share, order in _GRADINGS[boxes.mesh].shell],
             [(share * boxes.gap / 2, order) for share, order in _GRADINGS[boxes.mesh].gap],
         ]
-        layer = np.repeat([0, 1, 2], [len(elements) for elements in layers])[:, None]
+        layer = np.repeat([0, 1, 2], [len(elements) for elements in layers])
         sizes, orders = np.concatenate(layers).T
         orders = orders[:, None] + resolution - 1
         line = Line(np.r_[0, sizes.cumsum()], int(orders.max()))
         used = np.flatnonzero(np.r_[(np.arange(line.order) < orders).ravel(), True])
-        self.k, self.m = (
-            np.array([line.assemble(form, 1.0 * (layer == k))[np.ix_(used, used)] for k in range(3)])
-            for form in (stiffness, mass)
-        )
+        self.k, self.m = (line.assemble_parts(form, layer)[np.ix_(range(3), used, used)] for form in (stiffness, mass))
         self.one = 1.0 * (used % line.order == 0)
         self.ends = [int(orders[layer < k].sum()) for k in range(4)]  # the unknowns on the layers' faces
 
