@@ -44,3 +44,9 @@ def test_help_lists_every_command_in_full_and_there_is_a_version(run):
         assert f"{command.callback.__name__} {command.callback.__doc__.partition('. ')[0]}" in said
     assert "Analyse measured spectra: indices" in said
     assert run("--version") == f"eis-emulator {version('eis-emulator')}\n"
+
+
+def test_workers_follow_the_caller_to_another_folder(tmp_path, monkeypatch):
+    list(in_processes([os.getcwd] * 2))
+    monkeypatch.chdir(tmp_path)
+    assert list(in_processes([os.getcwd] * 2)) == [str(tmp_path)] * 2

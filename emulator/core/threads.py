@@ -1,10 +1,12 @@
 """Using every core on blocks of rows, with results that do not depend on how many cores there are."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,14 @@ def in_processes[R](tasks: Sequence[Callable[[], R]]) -> Iterator[R]:
     workers = max(1, min(cores(), len(tasks), _MOST_PROCESSES))
     with parallel_config("loky", inner_max_num_threads=cores() // workers):
         parallel = Parallel(workers, return_as="generator", batch_size=1, initializer=exit_quickly)
-    yield from parallel(delayed(task)() for task in tasks)
+    folder = Path.cwd()
+    yield from parallel(delayed(_run_in)(folder, task) for task in tasks)
+
+
+def _run_in[R](folder: Path, task: Callable[[], R]) -> R:
+    """Workers outlive a call, and would read a relative path from wherever the first caller was."""
+    os.chdir(folder)
+    return task()
 
 
 def by_blocks(function: Callable[[FloatArray], FloatArray], rows: FloatArray, block: int = 2048) -> FloatArray:

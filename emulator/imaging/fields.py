@@ -1,7 +1,9 @@
-"""One image, from its file to its rows."""
+"""Each image, from its file to its rows."""
 
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched, chain, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,16 +12,20 @@ import pandas as pd
 
 from emulator.core.arrays import IntArray
 from emulator.core.errors import InputError
+from emulator.core.threads import in_processes, on_all_cores
 from emulator.imaging.features import features
 from emulator.imaging.lighting import Lit, evenly_lit
 from emulator.imaging.masks import read_mask, save_mask
 from emulator.imaging.pictures import is_turned, read_picture
 from emulator.imaging.segmentation import central, segment, segment_central
+from emulator.tables.folders import Listed
 
 if TYPE_CHECKING:
     from emulator.imaging.embedding import Embedder
 
 _STAINED, _LEAST_STAINED = 0.85, 0.1  # the transmittance below which a pixel is, and the share of a tile that must be
+# So many images pay for starting processes. Threads gain little on small ones, whose time is mostly Python's.
+_MANY, _BATCH = 200, 8
 _DARK_FIELD = 0.2  # the densest stain passes more than this of some colour
 
 
@@ -32,7 +38,28 @@ class Job:
     embedder: Embedder | None
     tiles: bool
 
-    def rows(self, path: Path, name: str) -> pd.DataFrame:
+    def each(self, files: Sequence[Listed]) -> Iterator[pd.DataFrame | str]:
+        """Yield each image's rows, or else what is wrong with it."""
+        if self.embedder:  # torch uses all cores itself
+            return map(self._attempt, files)
+        if len(files) < _MANY:
+            return on_all_cores(self._attempt, files)
+        tasks = []
+        for batch in batched(files, _BATCH, strict=False):
+            masks = None if self.masks is None else {each.name: self.masks[each.name] for each in batch}
+            tasks.append(partial(replace(self, masks=masks)._batch, batch))
+        return chain.from_iterable(in_processes(tasks))
+
+    def _batch(self, files: Sequence[Listed]) -> list[pd.DataFrame | str]:
+        return [self._attempt(file) for file in files]
+
+    def _attempt(self, file: Listed) -> pd.DataFrame | str:
+        try:
+            return self._rows(file.path, file.name)
+        except InputError as error:
+            return str(error)
+
+    def _rows(self, path: Path, name: str) -> pd.DataFrame:
         lit = evenly_lit(read_picture(path))
         if self.embedder and self.tiles:
             return _tiles(lit, self.embedder)

@@ -14,7 +14,6 @@ from emulator.core import limits
 from emulator.core.errors import InputError, caution, listed
 from emulator.core.ownership import results_folder
 from emulator.core.progress import Progress, quietly
-from emulator.core.threads import on_all_cores
 from emulator.tables.columns import keep_observed, respell
 from emulator.tables.folders import Listed, file_columns, list_files, with_labels
 from emulator.tables.nuclei import FEATURES, UNIT
@@ -110,16 +109,8 @@ def measure_in_chunks(
             embedder=embedder,
             tiles=tiles,
         )
-
-        def attempt(file: Listed) -> pd.DataFrame | str:
-            try:
-                return job.rows(file.path, file.name)
-            except InputError as error:
-                return str(error)
-
         parts, held, faults, tiled = dict[int, pd.DataFrame](), 0, defaultdict[str, list[str]](list), []
-        results = map(attempt, files) if embed else on_all_cores(attempt, files)  # torch uses all cores itself
-        for k, result in enumerate(progress(results, len(files), "Measuring")):
+        for k, result in enumerate(progress(job.each(files), len(files), "Measuring")):
             if isinstance(result, str):
                 faults[result].append(files[k].name)
                 continue

@@ -196,6 +196,19 @@ def test_rows_are_written_in_chunks(slides, run, monkeypatch):
     pd.testing.assert_frame_equal(eis.read_table("nuclei.parquet").reset_index(drop=True), whole, check_dtype=False)
 
 
+@pytest.mark.parametrize("options", [{"save_masks": "masks"}, {"masks": "given"}])
+def test_many_images_give_the_same_rows_and_faults_from_processes(slides, monkeypatch, options):
+    for k in range(3, 16):
+        Path(f"slides/s{k}.png").unlink()
+    expected = eis.measure("slides", save_masks="given")
+    Path("slides/s1.png").write_text("not an image")
+    monkeypatch.setattr("emulator.imaging.fields._MANY", 2)
+    monkeypatch.setattr("emulator.imaging.fields._BATCH", 2)
+    with pytest.warns(eis.Caution, match="Left out s1.png"):
+        found = eis.measure("slides", **options)
+    pd.testing.assert_frame_equal(found, expected.query("image != 's1.png'").reset_index(drop=True), rtol=1e-4)
+
+
 def test_a_classifier_refuses_lengths_in_another_unit(slides):
     table = eis.measure("slides", labels=pd.read_csv("labels.csv"), um_per_pixel=0.25)
     trained, pixels = eis.classify(table, label="diagnosis", classifiers="qda", folds=3), eis.measure("slides/s0.png")
