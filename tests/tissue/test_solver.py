@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import emulator as eis
 from emulator.core.errors import InputError
 from emulator.simulation.solver import Solver
 from emulator.study.files import load_study
@@ -71,3 +72,11 @@ def test_thyroid_is_the_same_wherever_the_probe_sits():
 def test_impossible_rows_are_named(change, message):
     with pytest.raises(InputError, match=message):
         Solver(load_study("parathyroid"))(pd.DataFrame(GLAND | change, index=[7]))
+
+
+def test_a_spectrum_does_not_depend_on_the_one_before():
+    """The discs' loads are kept from run to run, but a small gland's edge puts other elements under them."""
+    sizes = 6.0, 2.2, 2.0, 7.0
+    glands = [eis.Tissue(x_cell_um=8, y_cell_um=7, d_ecs_um=0.6, d_para_mm=size) for size in sizes]
+    forwards, backwards = ([eis.spectrum(each, [1e4]).impedance[0] for each in way] for way in (glands, glands[::-1]))
+    assert forwards == backwards[::-1]

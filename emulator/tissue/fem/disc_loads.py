@@ -1,8 +1,8 @@
 """The discs' currents as loads on the surface, one azimuthal mode at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from emulator.tissue.fem.line import Line
 from emulator.tissue.probe import Probe
 
 _BATCH = 24  # modes, whose loads then stay in the processor's cache
+_MOST_KEPT = 128  # modes. A probe far off the axis has thousands
 
 type Batch = tuple[IntArray, FloatArray]  # modes, and mode × (cosine, sine) × unknown × function of any disc
 
@@ -20,11 +21,31 @@ type Batch = tuple[IntArray, FloatArray]  # modes, and mode × (cosine, sine) ×
 class DiscLoads:
     basis: DiscBasis
     unknowns: IntArray  # of the radial line, that lie under a disc
-    batches: list[Batch]
+    at_points: FloatArray  # disc × point × unknown × function
+    angles: FloatArray  # disc × point
+    taper: FloatArray  # disc × mode
 
     @property
     def modes(self) -> int:
-        return sum(len(orders) for orders, _ in self.batches)
+        return int(self.taper.shape[1])
+
+    @property
+    def batches(self) -> Iterable[Batch]:
+        return self._kept if self.modes <= _MOST_KEPT else self._by_mode()
+
+    @cached_property
+    def _kept(self) -> list[Batch]:
+        return list(self._by_mode())
+
+    def _by_mode(self) -> Iterator[Batch]:
+        discs, points, unknowns, _ = self.at_points.shape
+        for orders in np.array_split(np.arange(self.modes), 1 + self.modes // _BATCH):
+            waves = np.repeat(np.exp(1j * self.angles)[:, None], len(orders), axis=1)
+            waves[:, 0] = np.exp(1j * orders[0] * self.angles)
+            waves = waves.cumprod(axis=1) * self.taper[:, orders, None]  # e^(imθ), by products and not exponentials
+            parts = np.stack([waves.real, waves.imag], axis=2).reshape(discs, -1, points)
+            loads = parts @ self.at_points.reshape(discs, points, -1)
+            yield orders, np.concatenate(list(loads.reshape(discs, len(orders), 2, unknowns, -1)), axis=-1)
 
 
 def disc_loads(probe: Probe, radial: Line, resolution: int) -> DiscLoads:
@@ -51,19 +72,7 @@ def _loads(probe: Probe, nodes: tuple[float, ...], first: int, order: int, resol
     # The singular rims leave a tail of 1 / cut-off, which Richardson's extrapolation from half of it removes.
     window = 2 * _low_pass(m / cutoff) - _low_pass(2 * m / cutoff)
     taper = np.sqrt(window)  # loads enter twice: as the source, and as the weight on the potential
-    return DiscLoads(basis, first * order + unknowns, list(_by_mode(at_points, np.angle(points), taper)))
-
-
-def _by_mode(at_points: FloatArray, angles: FloatArray, taper: FloatArray) -> Iterator[Batch]:
-    """Sum loads, disc × point × unknown × function, against each mode's cosine and sine at the points."""
-    (discs, points, unknowns, _), count = at_points.shape, taper.shape[1]
-    for orders in np.array_split(np.arange(count), 1 + count // _BATCH):
-        waves = np.repeat(np.exp(1j * angles)[:, None], len(orders), axis=1)
-        waves[:, 0] = np.exp(1j * orders[0] * angles)
-        waves = waves.cumprod(axis=1) * taper[:, orders, None]  # e^(imθ), by products and not exponentials
-        parts = np.stack([waves.real, waves.imag], axis=2).reshape(discs, -1, points)
-        loads = parts @ at_points.reshape(discs, points, -1)
-        yield orders, np.concatenate(list(loads.reshape(discs, len(orders), 2, unknowns, -1)), axis=-1)
+    return DiscLoads(basis, first * order + unknowns, at_points, np.angle(points), taper)
 
 
 def _low_pass(x: FloatArray) -> FloatArray:
