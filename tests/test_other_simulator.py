@@ -71,6 +71,7 @@ def test_from_a_study_file_to_a_report(run):
         ("predict thyroid t.csv --out p.csv", "t.csv: there is no column 'x_cell_um'"),
         ("predict thyriod t.csv --out p.csv", "Did you mean 'thyroid'"),
         ("sensitivity t.csv --out out", "`correlate` needs none"),
+        ("sensitivity s.toml --out out", "add --study s.toml"),
         ("train missing.csv --out m.json", "missing.csv"),
     ],
 )

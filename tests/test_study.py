@@ -4,12 +4,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import emulator as eis
+from emulator.experiments import separation
 from emulator.experiments.fascia import most_fascia
 from emulator.experiments.features import CEILING
 
@@ -127,3 +129,10 @@ def test_own_probe_is_solved_from_scratch(run):
     assert list(auc.index) == ["Z1", "Z5", "fmid"]
     assert auc["auc"]["Z1"] > 0.7  # a poorer conductor between the cells raises the impedance
     assert "Beside the paper" not in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("thickness", "count"), [(eis.Uniform(low=0.025, high=0.5), 0), (0.1, 1)])
+def test_a_layer_that_differs_between_the_tissues_is_named(thickness, count):
+    studies = eis.load_study("thyroid-fascia"), eis.load_study("parathyroid-fascia").with_inputs(d_fascia_mm=thickness)
+    results = SimpleNamespace(studies=studies, distinct=lambda *_: ["fascia"])
+    assert ["fascia's thickness differs" in each for each in separation.warnings(results)] == [True] * count

@@ -33,7 +33,12 @@ def load_emulator(model: EmulatorSource) -> Emulator:
     path = TRAINING_DATA / f"{model}.json" if str(model) in BUILT_IN else Path(model)
     if not path.is_file():
         raise InputError(f"'{model}' is neither a file nor a built-in emulator. {suggest(str(model), BUILT_IN)}")
-    if path.suffix.lower() in (*EXTENSIONS, ".toml"):
+    if path.suffix.lower() == ".toml":
+        raise InputError(
+            f"{path} is a study, and not an emulator. Name an emulator that covers it and add --study {path}, or make "
+            "one with `build`."
+        )
+    if path.suffix.lower() in EXTENSIONS:
         raise InputError(f"{path} is not an emulator. `train` makes one from runs, and `correlate` needs none.")
     return read_emulator(path)
 

@@ -72,7 +72,7 @@ def in_words(results: StudyResults) -> StudyResults:
     opening = list(surgery.findings(results))
     return replace(
         results,
-        warnings=list(accuracy.warnings(results)),
+        warnings=[*accuracy.warnings(results), *separation.warnings(results)],
         findings=opening or others[:5],
         details=others if opening else others[5:],
         calibrated=list(in_vivo.findings(results)),

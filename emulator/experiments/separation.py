@@ -11,10 +11,11 @@ from emulator.core.arrays import FloatArray
 from emulator.experiments import published
 from emulator.experiments.trial import Tables
 from emulator.report.results import BAYES, StudyResults
-from emulator.report.words import comparison_words, joined, tissue_words
+from emulator.report.words import comparison_words, input_words, joined, tissue_words
 from emulator.sensitivity.analysis import DRAWS
 from emulator.sensitivity.estimators import draw_margins
 from emulator.separability import auc, classify, roc
+from emulator.study.study import THICKNESSES
 
 ROC_PATIENTS, CLASSIFIED_PATIENTS = 250_000, 2000
 
@@ -57,6 +58,17 @@ def _emulator_error(comparison: Comparison, features: list[str], seed: int) -> F
         for pair in zip(positive, negative, strict=True)
     )
     return draw_margins(np.array(own), np.array(drawn))
+
+
+def warnings(r: StudyResults) -> Iterator[str]:
+    for group in r.distinct("auc", "comparison"):
+        studies = [study.uncertain for study in r.studies if study.model and (study.comparison or "main") == group]
+        for name in THICKNESSES.values():
+            if len({str(each.varied.get(name) or float(each.fixed.get(name, 0))) for each in studies}) > 1:
+                yield (
+                    f"In the {group} comparison, {input_words(name)} differs between the studies. The AUCs partly "
+                    "detect that, and not the tissue."
+                )
 
 
 def findings(r: StudyResults) -> Iterator[str]:

@@ -48,7 +48,7 @@ def segment_central(light: SingleArray) -> IntArray:
             sureness = nucleus.mean() + depth.max() - 3 * _off_centre(inside).min() / min(inside.shape)
             best, surest = (labels, sureness) if sureness > surest else (best, surest)
     finest = central(_nuclei(views[0], largest) * (best > 0))
-    return finest if _is_cell_around(best > 0, finest > 0, light) else best
+    return (finest if _is_cell_around(best > 0, finest > 0, light) else best).clip(max=1)
 
 
 def _is_cell_around(outer: BoolArray, inner: BoolArray, light: SingleArray) -> bool:

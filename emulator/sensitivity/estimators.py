@@ -60,7 +60,7 @@ def _one_way(a: FloatArray, b: FloatArray, ab: FloatArray, ba: FloatArray) -> Fl
     """
     first, total = (np.array([order(a, mixed, b) for mixed in ab]) for order in (first_order, total_order))
     j, k = np.triu_indices(len(ba), 1)
-    products = (ba.transpose(2, 0, 1) @ ab.transpose(2, 1, 0))[:, j, k].T - np.vecdot(a, b, axis=0)
+    products = (ba.transpose(2, 0, 1) @ ab.transpose(2, 1, 0))[:, j, k].T - np.vecdot(a.T, b.T)
     closed = products / (len(a) * np.var([a, b], axis=(0, 1)).clip(1e-300))
     return np.vstack([first, total, closed - first[j] - first[k]])
 

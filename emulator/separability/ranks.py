@@ -109,10 +109,12 @@ def area(ranking: Ranking, groups: IntArray, group_count: int) -> Area:
         influence[present] = np.sqrt(1 - 1 / len(without)) * (without.mean() - without)
         quantile = float(stdtrit(len(without) - 1, 0.975))
         low, high = logit_interval(value, quantile * float(np.linalg.norm(influence)))
-    if value in (0, 1):
-        # No pair is out of order, so the variance reads zero. But k independent pairs do that with probability AUCᵏ.
-        bound = 0.025 ** (1 / fewest)
-        low, high = (bound, 1.0) if value else (0.0, 1 - bound)
+    for side, sizes in ((positive, m_in), (~positive, n_in)):
+        if not np.ptp(wins[side]):
+            # A class whose rows all rank alike seems to add no variance. But k independent ones do that with
+            # probability pᵏ, if a share p of the class ranks so, and the rest might rank anywhere.
+            share = 0.025 ** (1 / np.count_nonzero(sizes))
+            low, high = min(low, share * value), max(high, 1 - share * (1 - value))
     return Area(value=value, low=float(low), high=float(high), influence=influence, quantile=quantile)
 
 

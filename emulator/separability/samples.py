@@ -75,6 +75,11 @@ class Samples:
         """Whether any group has more than one unit."""
         return self.group is not None and bool(self.units.max() > self.groups.max())
 
+    @property
+    def divided_by_label(self) -> bool:
+        """Whether nothing but the label tells a group's units apart."""
+        return self.divided and not (self.unit or self.likely_unit)
+
     def take(self, rows: IntArray) -> Self:
         return replace(
             self,

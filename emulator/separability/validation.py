@@ -33,6 +33,7 @@ from emulator.separability.scoring import (
 from emulator.separability.transforms import quiet_fits
 from emulator.separability.votes import RULES, fair_rules
 from emulator.tables import opened
+from emulator.tables.labels import repeats
 from emulator.tables.roles import Group
 
 FEWEST_GROUPS = 4  # in a class: KNN needs five training rows
@@ -144,6 +145,13 @@ def classify(
     slow = [name for name in models if name not in QUICK]
     if slow and rows - np.bincount(fold).min() > limits.SLOW_TRAINING_ROWS:
         notes.append(f"Each fit of {listed(slow)} trains on a random sample of {limits.SLOW_TRAINING_ROWS:,} rows.")
+    if samples.divided_by_label and repeats(samples.units):
+        notes.append(
+            f"A vote pools the rows of one class in a {samples.group}, so it presumes that you know which belong "
+            "together, as with two glands."
+            if rules
+            else f"No votes: a {samples.group} has nuclei of several classes. If a column parts them, give --unit."
+        )
     if rules and rules != RULES and len(samples.names) == 2:
         notes.append("The count and top rules need --unit here: the size of a group's classes would give them away.")
     if fused := [name for name in models if name in FUSIONS]:

@@ -15,9 +15,10 @@ def fair_rules(samples: Samples) -> tuple[str, ...]:
     """Return the rules by which these samples can vote: none, unless some unit has several rows.
 
     `count` and `top` depend on a unit's size. Where the label itself cuts groups into units of unequal sizes, that
-    size would give the label away.
+    size would give the label away. Nuclei that only their own labels set apart cannot be pooled at all: on a new
+    slide, nothing would tell which belong together.
     """
-    if not repeats(samples.units):
+    if not repeats(samples.units) or (samples.divided_by_label and samples.length_unit):
         return ()
     if len(samples.names) > 2:
         return ("percentage", "mean")

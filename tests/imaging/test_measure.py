@@ -209,6 +209,17 @@ def test_many_images_give_the_same_rows_and_faults_from_processes(slides, monkey
     pd.testing.assert_frame_equal(found, expected.query("image != 's1.png'").reset_index(drop=True), rtol=1e-4)
 
 
+def test_nuclei_are_not_pooled_by_their_own_labels(slides):
+    table = eis.measure("slides", labels="labels.csv")
+    table["diagnosis"] = np.where(table["nucleus"] % 2, "benign", "malignant")
+    options = {"label": "diagnosis", "group": "patient", "classifiers": "logistic"}
+    found = eis.classify(table, **options)
+    assert found.votes.empty
+    assert set(found.scores["level"]) == {"row"}
+    assert any(note.startswith("No votes") for note in found.notes)
+    assert len(eis.classify(table.assign(nodule=table["nucleus"] % 2), **options, unit="nodule").votes)
+
+
 def test_a_classifier_refuses_lengths_in_another_unit(slides):
     table = eis.measure("slides", labels=pd.read_csv("labels.csv"), um_per_pixel=0.25)
     trained, pixels = eis.classify(table, label="diagnosis", classifiers="qda", folds=3), eis.measure("slides/s0.png")

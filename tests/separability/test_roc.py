@@ -129,3 +129,11 @@ def test_only_the_best_features_are_compared(rng):
 def test_auc_refuses_missing_scores(positive):
     with pytest.raises(InputError, match="each class"):
         auc(positive, [0.0])
+
+
+def test_a_few_tied_positives_do_not_give_a_sure_area():
+    """Half of all positives may score 1, and five would still all score 0 one time in 32."""
+    table = pd.DataFrame({"score": np.r_[np.zeros(5 + 195), np.ones(5)], "ill": ["yes"] * 5 + ["no"] * 200})
+    row = roc(table, label="ill", group=False).auc.iloc[0]
+    assert row["auc"] == pytest.approx(195 / 400)
+    assert row["high"] == pytest.approx(1 - 0.025**0.2 * (1 - 195 / 400))
