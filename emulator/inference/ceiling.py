@@ -43,7 +43,7 @@ def _rough_evidence(hypothesis: Hypothesis, error: MeasurementError, typical: Re
     def log_mean(rows: FloatArray) -> FloatArray:
         exponents = np.c_[rows, np.ones(len(rows))].astype(np.float32) @ columns
         top = exponents.max(axis=1)
-        sums = [np.exp(row[row > peak - 25] - peak).sum() for row, peak in zip(exponents, top, strict=True)]
+        sums = [np.exp(row[row >= peak - 25] - peak).sum() for row, peak in zip(exponents, top, strict=True)]
         return np.asarray(np.log(sums) - np.log(len(sample)) + top - np.vecdot(rows, rows) / 2)
 
     return by_blocks(log_mean, (y - typical.y) @ likelihood.whitener, 16) + likelihood.constant
