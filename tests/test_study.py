@@ -128,7 +128,10 @@ def test_own_probe_is_solved_from_scratch(run):
     auc = pd.read_csv("out/auc.csv").set_index("feature")
     assert list(auc.index) == ["Z1", "Z5", "fmid"]
     assert auc["auc"]["Z1"] > 0.7  # a poorer conductor between the cells raises the impedance
-    assert "Beside the paper" not in Path("out/report.html").read_text(encoding="utf-8")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "Beside the paper" not in page
+    assert "poorly emulated" in page  # from so few runs, which gives every table of the comparison a note
+    assert "note" in pd.read_csv("out/protocol.csv")
 
 
 @pytest.mark.parametrize(("thickness", "count"), [(eis.Uniform(low=0.025, high=0.5), 0), (0.1, 1)])
